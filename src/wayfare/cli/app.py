@@ -1,0 +1,47 @@
+"""The table of commands, and what happens around each: warnings, errors and the exit status."""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from wayfare import __version__
+from wayfare.cli.output import note, showing_progress
+from wayfare.core.errors import WayfareError, WayfareWarning
+
+app = typer.Typer(
+    help="Travel diaries from location logs, and predictions of what comes next.",
+    epilog="Example: wayfare run logs/ -o out",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+COMMANDS = "demo run diary train predict evaluate report match edit export map breaks forecast fuzzy compare serve"
+for _name in COMMANDS.split():
+    try:
+        _module = __import__(f"wayfare.cli.{_name}", fromlist=["command"])
+    except ModuleNotFoundError:
+        continue
+    app.command(_name)(_module.command)
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    if version:
+        print(f"wayfare {__version__}")
+        raise typer.Exit
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0, with 2 for wrong use or bad input, or with 1 and a traceback for a fault of ours."""
+    with warnings.catch_warnings(), showing_progress():
+        warnings.simplefilter("default", WayfareWarning)
+        warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+        try:
+            app(arguments, prog_name="wayfare")
+        except WayfareError as error:
+            note(f"Error: {error}")
+            sys.exit(2)

@@ -1,0 +1,72 @@
+"""Results on standard output; progress and warnings on standard error."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from wayfare.core.progress import Advance, listening
+
+if TYPE_CHECKING:
+    import polars as pl
+    from rich.progress import Progress
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def print_json(result: Any) -> None:
+    """Frames become lists of rows, times ISO text, and NaN null."""
+    from wayfare.core.jsonable import jsonable
+
+    print(json.dumps(jsonable(result), indent=1))
+
+
+def print_table(table: "pl.DataFrame", *, as_json: bool = False, decimals: int = 3) -> None:
+    import polars as pl
+
+    if as_json:
+        print_json(table)
+        return
+    with pl.Config(
+        tbl_formatting="NOTHING",
+        tbl_hide_column_data_types=True,
+        tbl_hide_dataframe_shape=True,
+        tbl_cell_numeric_alignment="RIGHT",
+        tbl_rows=-1,
+        tbl_cols=-1,
+        tbl_width_chars=1000,
+        fmt_str_lengths=80,
+        fmt_table_cell_list_len=-1,
+        float_precision=decimals,
+    ):
+        print(table)
+
+
+def showing_progress() -> AbstractContextManager[None]:
+    """Draw the library's progress as bars, if standard error is a terminal."""
+    return listening(_Bars().task if sys.stderr.isatty() else None)
+
+
+class _Bars:
+    def __init__(self) -> None:
+        self._display: Progress | None = None
+
+    @contextmanager
+    def task(self, description: str, total: float | None) -> Iterator[Advance]:
+        from rich.console import Console
+        from rich.progress import Progress
+
+        display = self._display = self._display or Progress(
+            console=Console(stderr=True), transient=True, redirect_stdout=False
+        )
+        display.start()
+        task = display.add_task(description, total=total)
+        try:
+            yield lambda amount: display.advance(task, amount)
+        finally:
+            display.remove_task(task)
+            if not display.tasks:
+                display.stop()

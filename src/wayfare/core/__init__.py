@@ -1,0 +1,1 @@
+"""Errors, schemas, geodesy, kernels and threads, safe storage, the privacy rule."""

@@ -1,0 +1,78 @@
+"""Distances and directions on the sphere, in metres and degrees.
+
+Each formula takes single numbers (inside kernels too) or NumPy arrays. Kernels in other files inline these, so
+clear the `__pycache__` folders after a change here.
+"""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from wayfare.core.kernels import formula
+
+EARTH_RADIUS_M = 6_371_008.8
+METRES_PER_DEGREE = EARTH_RADIUS_M * np.pi / 180
+
+
+@formula
+def wrap_degrees(angle: Any) -> Any:
+    """The same angle or longitude within [-180, 180]."""
+    return angle - 360.0 * np.rint(angle / 360.0)
+
+
+@formula
+def distance_m(lat1: Any, lon1: Any, lat2: Any, lon2: Any) -> Any:
+    """Great-circle distance."""
+    across = np.cos(np.radians(lat1)) * np.cos(np.radians(lat2)) * np.sin(np.radians(lon2 - lon1) / 2) ** 2
+    half_chord = np.sqrt(np.sin(np.radians(lat2 - lat1) / 2) ** 2 + across)
+    return 2 * EARTH_RADIUS_M * np.arcsin(np.minimum(half_chord, 1.0))
+
+
+@formula
+def east_scale(lat: Any) -> Any:
+    """Metres in a degree of longitude at this latitude."""
+    return METRES_PER_DEGREE * np.cos(np.radians(lat))
+
+
+@formula
+def offset_m(lat0: Any, lon0: Any, scale: Any, lat: Any, lon: Any) -> tuple[Any, Any]:
+    """Metres east and north of a nearby origin, on a flat map. `scale` is `east_scale(lat0)`, taken once per origin."""
+    return wrap_degrees(lon - lon0) * scale, (lat - lat0) * METRES_PER_DEGREE
+
+
+@formula
+def shifted(lat0: Any, lon0: Any, east_m: Any, north_m: Any) -> tuple[Any, Any]:
+    """The inverse of `offset_m`: latitude and longitude."""
+    lat = np.minimum(np.maximum(lat0 + north_m / METRES_PER_DEGREE, -90.0), 90.0)
+    return lat, wrap_degrees(lon0 + east_m / east_scale(lat0))
+
+
+@formula
+def bearing_deg(lat1: Any, lon1: Any, lat2: Any, lon2: Any) -> Any:
+    """The direction in which to set out, clockwise from north, within [-180, 180]."""
+    phi1, phi2, turn = np.radians(lat1), np.radians(lat2), np.radians(lon2 - lon1)
+    north = np.cos(phi1) * np.sin(phi2) - np.sin(phi1) * np.cos(phi2) * np.cos(turn)
+    return np.degrees(np.arctan2(np.sin(turn) * np.cos(phi2), north))
+
+
+@formula
+def to_xyz(lat: Any, lon: Any) -> tuple[Any, Any, Any]:
+    """Metres from the Earth's centre. Means and neighbour searches in these are right at the poles and the date line."""
+    ring = EARTH_RADIUS_M * np.cos(np.radians(lat))
+    return ring * np.cos(np.radians(lon)), ring * np.sin(np.radians(lon)), EARTH_RADIUS_M * np.sin(np.radians(lat))
+
+
+@formula
+def from_xyz(x: Any, y: Any, z: Any) -> tuple[Any, Any]:
+    """Latitude and longitude of the surface point over (x, y, z)."""
+    return np.degrees(np.arctan2(z, np.hypot(x, y))), np.degrees(np.arctan2(y, x))
+
+
+def distance_expr(lat1: str | pl.Expr, lon1: str | pl.Expr, lat2: str | pl.Expr, lon2: str | pl.Expr) -> pl.Expr:
+    """`distance_m` between columns; null where a position is missing."""
+
+    def measure(columns: Any) -> pl.Series:
+        return pl.Series(distance_m(*(column.cast(pl.Float64).to_numpy() for column in columns)), nan_to_null=True)
+
+    return pl.map_batches([lat1, lon1, lat2, lon2], measure, return_dtype=pl.Float64, is_elementwise=True)

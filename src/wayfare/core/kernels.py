@@ -1,0 +1,69 @@
+"""Compiled kernels, and the threads that run them."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from itertools import pairwise
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+import polars as pl
+
+from wayfare.core.types import Array, Ints
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def kernel(function: Function) -> Function:
+    """Compile a serial loop that frees the GIL. Numba's own threading is unsafe under threads and forks."""
+    options = {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # no writable folder for the cache
+        return cast(Function, numba.njit(**options)(function))
+
+
+def formula(function: Function) -> Function:
+    """Mark a NumPy formula that serves arrays from Python and single numbers inside kernels."""
+    return cast(Function, numba.extending.register_jitable(function))
+
+
+def frozen(values: pl.Series | Array, dtype: Any = np.float64) -> Array:
+    """A contiguous read-only view, as Polars gives: one array type means one compilation. Times become microseconds."""
+    array = values.to_physical().to_numpy() if isinstance(values, pl.Series) else values
+    view = np.ascontiguousarray(array, dtype=dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def run_offsets(keys: pl.Series) -> Ints:
+    """Where each run of equal keys starts, then the length: run i is rows offsets[i] to offsets[i + 1]."""
+    offsets = np.zeros(1, np.int64)
+    if keys.is_empty():
+        return offsets
+    return np.concatenate([offsets, np.cumsum(keys.rle().struct.field("len").to_numpy(), dtype=np.int64)])
+
+
+def thread_count() -> int:
+    """WAYFARE_THREADS, or else as many as Polars uses."""
+    return max(1, int(os.environ.get("WAYFARE_THREADS") or pl.thread_pool_size()))
+
+
+def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`function` of each item, in order, on a pool of threads."""
+    items = list(items)
+    if len(items) < 2 or thread_count() == 1:
+        return [function(item) for item in items]
+    context = copy_context()
+    with ThreadPoolExecutor(thread_count()) as pool:
+        return list(pool.map(lambda item: context.copy().run(function, item), items))
+
+
+def even_batches(offsets: Ints, rows: int) -> list[tuple[int, int]]:
+    """Ranges of whole runs, as (first run, last run + 1), of about `rows` rows each."""
+    cuts = np.searchsorted(offsets, np.arange(offsets[0], offsets[-1], max(rows, 1)))
+    return list(pairwise(sorted({0, *cuts.tolist(), len(offsets) - 1})))

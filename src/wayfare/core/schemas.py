@@ -1,0 +1,90 @@
+"""The columns of every table in a diary."""
+
+import polars as pl
+
+Schema = dict[str, pl.DataType]
+
+TIME = pl.Datetime("us", "UTC")
+_ID, _TEXT, _REAL, _FLAG = pl.Int64(), pl.String(), pl.Float64(), pl.Boolean()
+_SPAN: Schema = {"started_at": TIME, "finished_at": TIME}
+_POSITION: Schema = {"lat": _REAL, "lon": _REAL}
+
+IDS_PER_PERSON = 10_000_000  # an id is the person's number times this, plus a count within the person
+MODES = ("walk", "bike", "bus", "car", "train", "plane")
+GIVEN, IMPORTED, INFERRED = "given", "imported", "inferred"  # where a label came from, most trusted first
+
+FIXES: Schema = {"user_id": _TEXT, "time": TIME, **_POSITION}
+
+# A source that has its own visits and journeys (Google's Timeline) gives fixes at each one's start and end, and
+# along its path if known, marked with these columns. The label is a stop's activity or a trip's mode.
+IMPORTED_EPISODE: Schema = {
+    "imported_kind": _TEXT,  # "stop" or "trip"
+    "imported_started_at": TIME,
+    "imported_finished_at": TIME,
+    "imported_label": _TEXT,
+    "imported_name": _TEXT,
+    "imported_distance_m": _REAL,
+}
+
+DIARY: dict[str, Schema] = {
+    "fixes": {**FIXES, "trip_id": _ID, "stop_id": _ID},
+    "stops": {
+        "stop_id": _ID,
+        "user_id": _TEXT,
+        **_SPAN,
+        **_POSITION,
+        "timezone": _TEXT,
+        "place_id": _ID,
+        "activity": _TEXT,
+        "activity_source": _TEXT,
+    },
+    "trips": {
+        "trip_id": _ID,
+        "user_id": _TEXT,
+        **_SPAN,
+        "timezone": _TEXT,
+        "origin_stop_id": _ID,
+        "destination_stop_id": _ID,
+        "distance_m": _REAL,
+        "mode": _TEXT,
+        "mode_source": _TEXT,
+        "tour_id": _ID,
+        "origin_lat": _REAL,
+        "origin_lon": _REAL,
+        "destination_lat": _REAL,
+        "destination_lon": _REAL,
+    },
+    "legs": {
+        "leg_id": _ID,
+        "trip_id": _ID,
+        "user_id": _TEXT,
+        **_SPAN,
+        "distance_m": _REAL,
+        "mode": _TEXT,
+        "mode_source": _TEXT,
+    },
+    "gaps": {"user_id": _TEXT, **_SPAN},
+    "places": {
+        "place_id": _ID,
+        "user_id": _TEXT,
+        **_POSITION,
+        "radius_m": _REAL,
+        "visits": _ID,
+        "category": _TEXT,
+        "category_source": _TEXT,
+        "name": _TEXT,
+    },
+    "tours": {"tour_id": _ID, "user_id": _TEXT, **_SPAN, "trips": _ID, "distance_m": _REAL},
+    "days": {
+        "user_id": _TEXT,
+        "date": pl.Date(),
+        "tracked_hours": _REAL,
+        "trips": _ID,
+        "distance_m": _REAL,
+        "gyration_m": _REAL,
+        "complete": _FLAG,
+    },
+    "ledger": {"user_id": _TEXT, "reason": _TEXT, "fixes": _ID},
+    "people": {"user_id": _TEXT, "number": _ID, "household": _TEXT, "weight": _REAL, "fixes": _ID},
+    "edits": {"user_id": _TEXT, "target": _TEXT, "id": _ID, "field": _TEXT, "value": _TEXT},
+}

@@ -1,0 +1,191 @@
+"""Atomic, versioned saving.
+
+A saved thing is a folder with `manifest.json` and one `data-*` folder whose files never change. A save fills a new
+data folder, then replaces the manifest in one step, so a kill at any moment leaves the old result or the new one.
+"""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from filelock import FileLock, Timeout
+
+from wayfare.core.errors import StorageError
+from wayfare.core.types import Array, PathLike
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+_LOCK = ".wayfare-lock"  # also marks the folder as ours before its first manifest exists
+
+
+@contextmanager
+def atomic_file(path: PathLike) -> Iterator[Path]:
+    """A scratch path with the same name, to write in place of `path`; it replaces `path` if all goes well."""
+    path = Path(path)
+    scratch = path.parent / f".wayfare-{uuid.uuid4().hex[:12]}"
+    try:
+        scratch.mkdir(parents=True)
+        yield scratch / path.name
+        _flush(scratch / path.name)
+        (scratch / path.name).replace(path)
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+@dataclass(frozen=True)
+class Saved:
+    """An opened diary or model."""
+
+    path: Path
+    kind: str
+    meta: dict[str, Any]
+    data: Path
+
+    @contextmanager
+    def reading(self) -> Iterator[Path]:
+        """The data folder; a failure to read from it is explained."""
+        try:
+            yield self.data
+        except (OSError, ValueError, EOFError, pl.exceptions.PolarsError) as error:
+            if not self.data.exists() and (self.path / MANIFEST).exists() and open_saved(self.path).data != self.data:
+                raise StorageError(f"{self.path} was replaced after it was loaded. Load it again.") from error
+            raise StorageError(f"{self.path} is damaged: {error}") from error
+
+    def table(self, name: str) -> pl.DataFrame:
+        with self.reading() as data:
+            return pl.read_parquet(data / f"{name}.parquet", glob=False)
+
+    def array(self, name: str) -> Array:
+        with self.reading() as data:
+            return np.asarray(np.load(data / f"{name}.npy", allow_pickle=False))
+
+    def text(self, name: str) -> str:
+        with self.reading() as data:
+            return (data / f"{name}.txt").read_text(encoding="utf-8")
+
+
+def open_saved(path: PathLike, kind: str | None = None) -> Saved:
+    """Open what `save_parts` or `drafting` wrote, which must be of this `kind` if one is given."""
+    path = Path(path)
+    if not path.exists():
+        raise StorageError(f"{path} does not exist.")
+    try:
+        manifest = json.loads((path / MANIFEST).read_bytes())
+        version = int(manifest["wayfare_format"])
+        if version > FORMAT_VERSION:
+            raise StorageError(
+                f"{path} was saved in format {version} by a later Wayfare; this one reads up to format "
+                f"{FORMAT_VERSION}. Upgrade Wayfare to open it."
+            )
+        saved = Saved(path, manifest["kind"], manifest["meta"], path.absolute() / Path(manifest["data"]).name)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise StorageError(f"{path} is not a saved Wayfare {kind or 'diary or model'}.") from error
+    if kind not in (None, saved.kind):
+        raise StorageError(f"{path} holds a saved {saved.kind}; a {kind} is needed here.")
+    return saved
+
+
+def saved_kind(path: PathLike) -> str | None:
+    """What is saved at `path`, or None if nothing of ours is."""
+    try:
+        manifest = json.loads((Path(path) / MANIFEST).read_bytes())
+        return str(manifest["kind"]) if "wayfare_format" in manifest else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def check_replaceable(path: PathLike, kind: str) -> None:
+    """Refuse, before any long work, a destination that holds anything but an earlier result of this kind."""
+    path = Path(path)
+    if saved_kind(path):
+        open_saved(path, kind)
+    elif path.is_file() or (path.is_dir() and any(path.iterdir()) and not (path / _LOCK).exists()):
+        raise StorageError(f"{path} exists and Wayfare did not write it. Choose a new or empty folder.")
+
+
+@dataclass
+class Draft:
+    """A save in progress: write files under `data`, and what the manifest should say into `meta`."""
+
+    data: Path
+    meta: dict[str, Any]
+
+
+@contextmanager
+def drafting(path: PathLike, kind: str, *, resume_key: str | None = None) -> Iterator[Draft]:
+    """Fill a draft, which becomes the saved result on success. With a `resume_key`, a failed draft is kept for the
+    next save that brings the same key."""
+    path = Path(path)
+    check_replaceable(path, kind)
+    draft = Draft(path / f".draft-{resume_key or uuid.uuid4().hex[:12]}", {})
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        with FileLock(path / _LOCK, timeout=0):
+            _remove(path, ".draft-*", keep=draft.data)
+            draft.data.mkdir(exist_ok=True)
+            try:
+                yield draft
+                _publish(path, kind, draft)
+            finally:
+                if not resume_key:
+                    shutil.rmtree(draft.data, ignore_errors=True)
+    except Timeout:
+        raise StorageError(f"Another run is writing {path}. Wait for it to finish.") from None
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror or error}. Any earlier result is whole.") from error
+
+
+def save_parts(path: PathLike, kind: str, meta: Mapping[str, Any], parts: Mapping[str, Any]) -> None:
+    """Save JSON-ready `meta` with named parts: frames as Parquet, arrays as .npy, strings as text."""
+    with drafting(path, kind) as draft:
+        draft.meta.update(meta)
+        for name, part in parts.items():
+            if isinstance(part, pl.DataFrame):
+                write_parquet(part, draft.data / f"{name}.parquet")
+            elif isinstance(part, str):
+                (draft.data / f"{name}.txt").write_text(part, encoding="utf-8")
+            else:
+                np.save(draft.data / f"{name}.npy", part, allow_pickle=False)
+
+
+def write_parquet(table: pl.DataFrame, path: Path) -> None:
+    """Through a Python file, so that a full disk is an OSError."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with path.open("wb") as file:
+            table.write_parquet(file, compression="zstd", compression_level=1)
+    except pl.exceptions.ComputeError as error:
+        raise OSError(str(error)) from error
+
+
+def _publish(path: Path, kind: str, draft: Draft) -> None:
+    for file in draft.data.rglob("*"):
+        if file.is_file():
+            _flush(file)
+    data = path / f"data-{uuid.uuid4().hex[:12]}"
+    manifest = {"wayfare_format": FORMAT_VERSION, "kind": kind, "data": data.name, "meta": draft.meta}
+    with atomic_file(path / MANIFEST) as scratch:
+        scratch.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+        draft.data.rename(data)
+    _remove(path, "data-" + "[0-9a-f]" * 12, keep=data)
+
+
+def _remove(path: Path, pattern: str, keep: Path) -> None:
+    for folder in path.glob(pattern):
+        if folder != keep:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())

@@ -1,0 +1,44 @@
+"""Tables from callers, as Polars frames."""
+
+from collections.abc import Iterable, Mapping
+
+import polars as pl
+
+from wayfare.core.errors import InputError
+from wayfare.core.types import TableLike
+
+
+def as_frame(table: TableLike, what: str = "the table") -> pl.DataFrame:
+    """A Polars frame from a Polars, pandas or Arrow table, or a dict of columns. A named pandas index is kept."""
+    if isinstance(table, pl.DataFrame):
+        return table
+    if isinstance(table, pl.LazyFrame):
+        return table.collect()
+    try:
+        if hasattr(table, "iloc") and hasattr(table, "columns"):
+            kept = [name for name in table.index.names if name is not None and name not in table.columns]
+            return pl.from_pandas(table.reset_index(kept) if kept else table)
+        if isinstance(table, Mapping) or hasattr(table, "__arrow_c_stream__"):
+            return pl.DataFrame(table)
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"Cannot read {what}: {error}") from error
+    raise InputError(f"Expected {what} as a Polars, pandas or Arrow table; got {type(table).__name__}.")
+
+
+def require_columns(table: pl.DataFrame, names: Iterable[str], what: str = "the table") -> None:
+    if missing := [name for name in names if name not in table.columns]:
+        raise InputError(f"No column {', '.join(missing)} in {what}. It has: {', '.join(table.columns) or 'none'}.")
+
+
+def conform(table: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    """The schema's columns first, null where absent, then any others. Zoneless times stay zoneless."""
+
+    def column(name: str, dtype: pl.DataType) -> pl.Expr:
+        if name not in table.columns:
+            return pl.repeat(None, table.height, dtype=dtype).alias(name)
+        if isinstance(found := table.schema[name], pl.Datetime) and found.time_zone is None:
+            return pl.col(name).cast(pl.Datetime("us"))
+        return pl.col(name).cast(dtype)
+
+    others = [name for name in table.columns if name not in schema]
+    return table.with_columns(column(*field) for field in schema.items()).select(*schema, *others)

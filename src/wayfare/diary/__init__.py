@@ -1,0 +1,1 @@
+"""From fixes or reported trips to a diary."""

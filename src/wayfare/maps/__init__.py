@@ -1,0 +1,1 @@
+"""Zones, flows and class breaks."""
