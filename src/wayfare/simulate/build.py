@@ -1,0 +1,90 @@
+"""Run the simulation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from random import Random
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from wayfare.core.errors import InputError, require_choice
+from wayfare.core.localtime import timezones_at
+from wayfare.diary.model import Diary
+from wayfare.simulate.phones import PHONES, record
+from wayfare.simulate.residents import HOUR, Resident, households
+from wayfare.simulate.streets import Streets
+from wayfare.simulate.truth import Setting, true_diary
+
+MAX_PERSON_DAYS = 500_000
+
+
+@dataclass(frozen=True, repr=False)
+class Town:
+    """`fixes` as the phones logged them, and the `diary` of what truly happened."""
+
+    fixes: pl.DataFrame
+    diary: Diary
+
+    def __repr__(self) -> str:
+        people, trips = self.diary.people.height, self.diary.trips.height
+        return f"Town(people={people:,}, fixes={self.fixes.height:,}, trips={trips:,})"
+
+
+def town(
+    *,
+    people: int = 30,
+    days: int = 28,
+    seed: int = 0,
+    start: date = date(2025, 5, 5),
+    centre: tuple[float, float] = (39.64, 22.42),
+    phones: Sequence[str] = tuple(PHONES),
+) -> Town:
+    """Simulate a town around `centre` (latitude, longitude), from local midnight on `start`.
+
+    `phones` are handed out in turn: "logger" (a fix every 5 s on the move), "motion" (15 s, and silent when still),
+    "steady" (every minute) and "thrifty" (30 s, and 10 minutes when still). The same arguments give the same town.
+    """
+    phones = [phones] if isinstance(phones, str) else phones
+    _check(people, days, seed, centre, phones)
+    zone = timezones_at(np.array(centre[:1]), np.array(centre[1:]))[0]
+    dates = [start + timedelta(days=day) for day in range(days + 1)]
+    setting = Setting(centre, zone, datetime.combine(start, time(), ZoneInfo(zone)), dates[:-1])
+    # Counted back from noon, so that habits keep to the clock on the day that it changes.
+    noons = [datetime.combine(day, time(12), ZoneInfo(zone)).timestamp() - setting.began.timestamp() for day in dates]
+    midnights = [noon - 12 * HOUR for noon in noons]
+
+    random = Random(seed)
+    streets = Streets(random, people)
+    rows, visits, logs = [], [], []
+    for number, (household, home) in enumerate(households(streets, random, people)):
+        resident = Resident(streets, Random(f"{seed} {number}"), home)
+        for day, midnight in zip(setting.dates, midnights, strict=False):
+            resident.live(midnight, day.weekday())
+        traveller = resident.traveller
+        traveller.stay_until(max(midnights[-1], round(traveller.now) + HOUR / 2))
+        user_id, phone = f"person-{number + 1:0{max(2, len(str(people)))}}", phones[number % len(phones)]
+        rows.append({"user_id": user_id, "number": number, "household": f"household-{household + 1}", "phone": phone})
+        visits.append(traveller.visits)
+        log = record(traveller, PHONES[phone], np.random.default_rng([seed, number]))
+        logs.append(log.with_columns(user_id=pl.lit(user_id)))
+
+    fixes = setting.located(pl.concat(logs, rechunk=True)).select(
+        "user_id", setting.time("second").alias("time"), "lat", "lon", "accuracy_m", "fault"
+    )
+    return Town(fixes.drop("fault"), true_diary(pl.DataFrame(rows), visits, fixes, setting))
+
+
+def _check(people: int, days: int, seed: int, centre: tuple[float, float], phones: Sequence[str]) -> None:
+    if people < 1 or days < 1 or people * days > MAX_PERSON_DAYS:
+        raise InputError(
+            f"A town needs at least one person and one day, and at most {MAX_PERSON_DAYS:,} person-days; "
+            f"got people={people}, days={days}."
+        )
+    if seed < 0:
+        raise InputError(f"seed must be zero or more; got {seed}.")
+    if not (abs(centre[0]) <= 85 and abs(centre[1]) <= 180):
+        raise InputError(f"centre must be a latitude within 85 degrees of the equator, then a longitude; got {centre}.")
+    for phone in phones or [""]:
+        require_choice("phones", phone, PHONES)
