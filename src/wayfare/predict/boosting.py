@@ -1,0 +1,117 @@
+"""Gradient-boosted trees. LightGBM is imported here alone, and only when needed."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, Self
+
+import numpy as np
+
+from wayfare.core.errors import MissingExtraError, StorageError
+from wayfare.core.kernels import thread_count
+from wayfare.core.types import Array, Floats
+
+_ROWS_WORTH_THREADS = 2_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Examples to learn from, or to stop early on. `start` is a raw score that the trees add to."""
+
+    features: Array
+    labels: Array
+    weights: Array | None = None
+    start: Array | None = None
+
+
+class Trees:
+    """A fitted booster."""
+
+    def __init__(self, booster: Any) -> None:
+        self._booster = booster
+
+    def predict(self, features: Array, *, raw: bool = False) -> Floats:
+        """One value per row, or one per row and class. `Rows.start` is not included."""
+        threads = boosting_threads() if len(features) >= _ROWS_WORTH_THREADS else 1
+        return np.asarray(self._booster.predict(features, raw_score=raw, num_threads=threads))
+
+    def importances(self) -> Floats:
+        """Each feature's share of the total gain."""
+        gain = np.asarray(self._booster.feature_importance("gain"), np.float64)
+        return gain / (gain.sum() or 1.0)
+
+    def to_text(self) -> str:
+        return str(self._booster.model_to_string())
+
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        library = _lightgbm()
+        if "end of trees" not in text:  # LightGBM aborts the process on a file that was cut short
+            raise StorageError("The saved trees are damaged: their file is cut short.")
+        try:
+            return cls(library.Booster(model_str=text))
+        except library.basic.LightGBMError as error:
+            raise StorageError(f"The saved trees are damaged: {error}") from error
+
+
+def boost(
+    rows: Rows,
+    *,
+    objective: str | Callable[[Floats], tuple[Array, Array]],
+    rounds: int,
+    seed: int = 0,
+    held_out: Rows | None = None,
+    loss: Callable[[Floats], float] | None = None,
+    patience: int = 20,
+    categorical: Sequence[int] = (),
+    settings: Mapping[str, Any] | None = None,
+) -> Trees:
+    """Fit trees, the same ones on every run. With `held_out`, keep the round that does best on it.
+
+    `objective` is LightGBM's name for one, or a function from raw scores to gradients and curvatures; `loss` then
+    judges the raw scores of `held_out`. `settings` are LightGBM's parameters.
+    """
+    library = _lightgbm()
+    parameters = {
+        "objective": objective if isinstance(objective, str) else lambda scores, _: objective(scores),
+        "seed": seed % 2**31,
+        "deterministic": True,
+        "force_col_wise": True,
+        "feature_pre_filter": False,
+        "num_threads": boosting_threads(),
+        "verbosity": -1,
+        **({"metric": "None"} if loss else {}),
+        **(settings or {}),
+    }
+
+    def dataset(part: Rows, **options: Any) -> Any:
+        return library.Dataset(part.features, part.labels, weight=part.weights, init_score=part.start, **options)
+
+    training = dataset(rows, categorical_feature=list(categorical) or "auto")
+    booster = library.train(
+        parameters,
+        training,
+        rounds,
+        valid_sets=[dataset(held_out, reference=training)] if held_out else None,
+        feval=(lambda scores, _: ("loss", loss(scores), False)) if loss else None,
+        callbacks=[library.early_stopping(patience, verbose=False)] if held_out else None,
+    )
+    return Trees(booster)
+
+
+def boosting_threads() -> int:
+    """Wayfare's thread count, or OMP_NUM_THREADS if that is lower."""
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(thread_count(), int(limit)) if limit.isdecimal() and int(limit) > 0 else thread_count()
+
+
+def _lightgbm() -> ModuleType:
+    try:
+        import lightgbm
+    except OSError as error:
+        raise MissingExtraError(
+            "LightGBM could not load, most likely because the system's OpenMP library is missing. Install it with "
+            f"`apt install libgomp1` (Debian, Ubuntu) or `brew install libomp` (macOS). The system said: {error}"
+        ) from error
+    return lightgbm
