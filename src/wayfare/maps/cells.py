@@ -1,0 +1,66 @@
+"""H3 cells: positions to cells, their shapes, and counts and flows under the privacy rule."""
+
+from collections.abc import Iterable
+from itertools import repeat
+
+import numpy as np
+import polars as pl
+from h3.api import basic_int as h3
+
+from wayfare.core.privacy import may_show
+from wayfare.core.types import Floats
+
+
+def cells_at(lat: pl.Series, lon: pl.Series, resolution: int) -> pl.Series:
+    """The cell of each position, as Int64; null where the position is missing."""
+    known = (lat.is_finite() & lon.is_finite()).fill_null(False)
+    cells = list(map(h3.latlng_to_cell, lat.filter(known).to_list(), lon.filter(known).to_list(), repeat(resolution)))
+    missing = pl.repeat(None, len(lat), dtype=pl.Int64, eager=True).alias("cell")
+    return missing.scatter(known.arg_true(), pl.Series(cells, dtype=pl.Int64))
+
+
+def cell_centres(cells: Iterable[int]) -> tuple[Floats, Floats]:
+    """Latitudes and longitudes."""
+    lat, lon = np.array([h3.cell_to_latlng(cell) for cell in cells], dtype=float).reshape(-1, 2).T
+    return lat, lon
+
+
+def cell_outlines(cells: Iterable[int]) -> list[Floats]:
+    """Each cell's corners as rows of (lon, lat). A cell on the date line stays whole, so may pass ±180."""
+    outlines = [np.array(h3.cell_to_boundary(cell))[:, ::-1] for cell in cells]
+    for outline in outlines:
+        outline[:, 0] -= 360 * np.rint((outline[:, 0] - outline[0, 0]) / 360)
+    return outlines
+
+
+def cell_width_m(resolution: int) -> float:
+    """The mean distance between neighbours' centres."""
+    return float(h3.average_hexagon_edge_length(resolution, "m") * np.sqrt(3))
+
+
+def shown_counts(rows: pl.DataFrame, by: list[str], *, total_people: int, **sums: pl.Expr) -> pl.DataFrame:
+    """Per group of `by`, the `count` of rows, their `people` and any other `sums`, busiest first.
+
+    Groups that the privacy rule hides are left out, as are rows with a null in `by`.
+    """
+    counts = rows.drop_nulls(by).group_by(by).agg(count=pl.len(), people=pl.col("user_id").n_unique(), **sums)
+    shown = counts.filter(may_show(pl.col("people"), total_people))
+    return shown.sort("count", *by, descending=[True] + [False] * len(by))
+
+
+def cell_counts(points: pl.DataFrame, resolution: int, *, total_people: int, **sums: pl.Expr) -> pl.DataFrame:
+    """`shown_counts` by `cell`, of rows with user_id, lat and lon."""
+    cells = cells_at(points["lat"], points["lon"], resolution)
+    return shown_counts(points.with_columns(cells), ["cell"], total_people=total_people, **sums)
+
+
+def cell_flows(trips: pl.DataFrame, resolution: int, *, total_people: int, directed: bool = True) -> pl.DataFrame:
+    """`shown_counts` of trips by `origin` and `destination` cell. Undirected, both ways count as one flow."""
+    ends = trips.select(
+        "user_id",
+        **{end: cells_at(trips[f"{end}_lat"], trips[f"{end}_lon"], resolution) for end in ("origin", "destination")},
+    ).drop_nulls()
+    if not directed:
+        both = ("origin", "destination")
+        ends = ends.with_columns(origin=pl.min_horizontal(both), destination=pl.max_horizontal(both))
+    return shown_counts(ends, ["origin", "destination"], total_people=total_people)
