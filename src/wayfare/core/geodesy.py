@@ -58,7 +58,7 @@ def bearing_deg(lat1: Any, lon1: Any, lat2: Any, lon2: Any) -> Any:
 
 @formula
 def to_xyz(lat: Any, lon: Any) -> tuple[Any, Any, Any]:
-    """Metres from the Earth's centre. Means and neighbour searches in these are right at the poles and the date line."""
+    """Metres from the Earth's centre. Means and neighbour searches in these are right anywhere on Earth."""
     ring = EARTH_RADIUS_M * np.cos(np.radians(lat))
     return ring * np.cos(np.radians(lon)), ring * np.sin(np.radians(lon)), EARTH_RADIUS_M * np.sin(np.radians(lat))
 
@@ -76,3 +76,12 @@ def distance_expr(lat1: str | pl.Expr, lon1: str | pl.Expr, lat2: str | pl.Expr,
         return pl.Series(distance_m(*(column.cast(pl.Float64).to_numpy() for column in columns)), nan_to_null=True)
 
     return pl.map_batches([lat1, lon1, lat2, lon2], measure, return_dtype=pl.Float64, is_elementwise=True)
+
+
+@formula
+def hop_m(lat1: float, lon1: float, scale: float, lat2: float, lon2: float) -> float:
+    """`distance_m` for hot loops: no trigonometry for points within a few kilometres. `scale` is as in `offset_m`."""
+    east, north = offset_m(lat1, lon1, scale, lat2, lon2)
+    if abs(north) < 5_000 and abs(east) < 0.05 * scale:
+        return float(np.sqrt(east * east + north * north))
+    return float(distance_m(lat1, lon1, lat2, lon2))

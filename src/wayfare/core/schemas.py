@@ -63,7 +63,7 @@ DIARY: dict[str, Schema] = {
         "mode": _TEXT,
         "mode_source": _TEXT,
     },
-    "gaps": {"user_id": _TEXT, **_SPAN},
+    "gaps": {"user_id": _TEXT, **_SPAN, "reason": _TEXT},
     "places": {
         "place_id": _ID,
         "user_id": _TEXT,

@@ -87,7 +87,7 @@ class Diary:
         return {name: getattr(self, name) for name in schemas.DIARY if name != "fixes"}
 
     def save(self, path: PathLike) -> None:
-        """Save atomically as a folder of Parquet files. A diary with corrections that this one lacks is not replaced."""
+        """Save atomically as a folder of Parquet files. Corrections saved there are never lost."""
         check_edits_kept(path, self)
         with drafting(path, KIND) as draft:
             parts = 0
