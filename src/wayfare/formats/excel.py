@@ -1,0 +1,94 @@
+"""Spreadsheets in, and Excel workbooks out."""
+
+import io
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from wayfare.core.errors import InputError
+from wayfare.formats.headers import SAMPLE_ROWS, column_names, find_header, without_empty_rows, without_footer
+from wayfare.formats.streams import Source, open_zip
+
+MAX_ROWS = 1_048_575
+
+
+def read_sheet(source: Source, sheet: str | None = None) -> pl.DataFrame:
+    """The named sheet, or else the first that holds a table. Columns of nothing but numbers or times come typed."""
+    import fastexcel
+
+    data = source.read()
+    if data.startswith(b"PK"):
+        open_zip(io.BytesIO(data), source.name)
+    try:
+        book = fastexcel.read_excel(data)
+        if sheet is not None and sheet not in book.sheet_names:
+            raise InputError(f"{source.name} has no sheet {sheet!r}. It has: {', '.join(book.sheet_names)}.")
+        tables = []
+        for name in book.sheet_names if sheet is None else [sheet]:
+            tables.append(_table(book, name))
+            if tables[-1].width > 1 and tables[-1].height:
+                return tables[-1]
+    except BaseException as error:
+        if not isinstance(error, fastexcel.FastExcelError) and type(error).__name__ != "PanicException":
+            raise
+        raise InputError(f"{source.name} is damaged or is no spreadsheet: {str(error).splitlines()[0]}") from None
+    return max(tables, key=len, default=pl.DataFrame())
+
+
+def _table(book: Any, sheet: str) -> pl.DataFrame:
+    cells = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
+    rows = [[(cell or "").strip() for cell in row] for row in cells.head(SAMPLE_ROWS).iter_rows()]
+    header, start = find_header(rows)
+    heading = [] if header is None else rows[header]
+    body = cells[start:]
+    if body.height:  # as text, a number keeps only nine decimals
+        typed = book.load_sheet(sheet, header_row=None, skip_rows=start, schema_sample_rows=None).to_polars()
+        exact = [column for column in typed if column.dtype == pl.Float64 and typed.height == body.height]
+        body = body.with_columns(column for column in exact if not (column % 1 == 0).all())
+    body.columns = column_names(heading, cells.width)
+    used = [name for i, name in enumerate(body.columns) if any(heading[i : i + 1]) or body[name].count()]
+    return without_footer(without_empty_rows(body.select(pl.nth(body.columns.index(name)) for name in used)))
+
+
+def write_workbook(tables: Mapping[str, pl.DataFrame], path: Path) -> None:
+    """A sheet for each table. Text is written as text, whatever it begins with; times must be zoneless."""
+    import xlsxwriter
+
+    for name, table in tables.items():
+        if table.height > MAX_ROWS:
+            raise InputError(f"{name} has {table.height:,} rows and Excel holds {MAX_ROWS:,}. Write CSV or Parquet.")
+    with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": path.parent}) as book:
+        bold = book.add_format({"bold": True})
+        styles = {
+            pl.Datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+            pl.Date: book.add_format({"num_format": "yyyy-mm-dd"}),
+        }
+        for name, table in tables.items():
+            sheet = book.add_worksheet(re.sub(r"[\[\]:*?/\\']", "_", name)[:31])
+            sheet.freeze_panes(1, 0)
+            writers = []
+            for index, column in enumerate(table):
+                style = styles.get(column.dtype.base_type())  # type: ignore[arg-type]
+                sheet.set_column(index, index, max(len(column.name) + 2, 19 if style else 11))
+                sheet.write_string(0, index, column.name, bold)
+                values, kind = _cells(column)
+                writers.append((values.to_list(), getattr(sheet, f"write_{kind}"), style))
+            for row in range(table.height):
+                for index, (cells, write, style) in enumerate(writers):
+                    if cells[row] is not None:
+                        write(row + 1, index, cells[row], style)
+
+
+def _cells(column: pl.Series) -> tuple[pl.Series, str]:
+    if column.dtype in (pl.Datetime, pl.Date):
+        return column, "datetime"
+    if column.dtype == pl.Boolean:
+        return column, "boolean"
+    if column.dtype.is_float():
+        return column.set(~column.is_finite().fill_null(False), None), "number"
+    if column.dtype.is_numeric() and (column.cast(pl.Float64).abs() < 1e15).all():  # Excel keeps 15 digits
+        return column, "number"
+    return column.cast(pl.String), "string"

@@ -1,0 +1,261 @@
+"""Location fixes from files, folders, archives and tables."""
+
+import importlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+import polars as pl
+
+from wayfare.core.errors import InputError, require_choice, warn
+from wayfare.core.progress import progress
+from wayfare.core.schemas import FIXES
+from wayfare.core.tables import as_frame
+from wayfare.core.types import PathLike, TableLike
+from wayfare.formats import limits
+from wayfare.formats.clocks import split_zone
+from wayfare.formats.dates import DATE_ORDERS
+from wayfare.formats.registry import READ_TOGETHER, ReadOptions, format_of
+from wayfare.formats.sources import list_sources
+from wayfare.formats.streams import Source, close_archives
+from wayfare.formats.tabular import chosen_columns, table_fixes
+
+__all__ = ["Source", "as_fixes", "concat_fixes", "iter_fixes", "list_sources", "read_fixes"]
+
+OnSkipped = Callable[[str, str], None]
+_UNNAMED_PERSON = "person"
+_OPTIONAL = {"accuracy_m": pl.Float64(), "rejected": pl.String()}
+_BATCH_BYTES = 32 << 20
+
+
+def read_fixes(
+    source: PathLike | TableLike | Sequence[PathLike | TableLike],
+    *,
+    tz: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    date_order: str | None = None,
+    user: str | None = None,
+    skip_bad: bool = False,
+) -> pl.DataFrame:
+    """Fixes from a file, folder, glob, archive or table, or a list of them: user_id, time, lat, lon and the rest.
+
+    Nothing is dropped or sorted; what cannot be parsed is null. `tz` is the zone of times that give none, `columns`
+    maps our names to the table's, `date_order` is "dmy" or "mdy", and `user` makes everything one person's. With
+    `skip_bad`, a file that cannot be read gives a warning in place of an error.
+    """
+    options: dict[str, Any] = {"tz": tz, "columns": columns, "date_order": date_order, "user": user}
+    items = source if isinstance(source, list | tuple) else list(source) if isinstance(source, Iterator) else [source]
+    paths = [item for item in items if isinstance(item, str | os.PathLike)]
+    frames = [as_fixes(item, **options) for item in items if not isinstance(item, str | os.PathLike)]
+    if paths:
+        frames += iter_fixes(list_sources(paths, user=user), skip_bad=skip_bad, **options)
+    return concat_fixes(frames)
+
+
+def as_fixes(
+    table: TableLike,
+    *,
+    tz: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    date_order: str | None = None,
+    user: str | None = None,
+) -> pl.DataFrame:
+    """A Polars, pandas, GeoPandas or Arrow table as fixes. One that is right already is not copied."""
+    options = _options(tz, columns, date_order)
+    if hasattr(table, "crs") and hasattr(table, "geometry"):
+        from wayfare.formats.features import layer_fixes
+        from wayfare.formats.geo import read_layer
+
+        frame = layer_fixes(read_layer(table), options, "the table")
+    else:
+        frame = as_frame(table, "the fixes")
+        schema = frame.schema
+        wanted = FIXES | {name: dtype for name, dtype in _OPTIONAL.items() if name in schema}
+        if columns or any(schema.get(name) != dtype for name, dtype in wanted.items()) or "accuracy" in schema:
+            with Source("the table").explained():
+                frame = table_fixes(frame, options, "the table")
+    return _finished(frame, Source("the table", person=user, label=_UNNAMED_PERSON))
+
+
+def iter_fixes(
+    sources: Iterable[Source],
+    *,
+    tz: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    date_order: str | None = None,
+    user: str | None = None,
+    skip_bad: bool = False,
+    on_skipped: OnSkipped | None = None,
+) -> Iterator[pl.DataFrame]:
+    """The fixes of `list_sources`, in order, in frames of at most about two million rows.
+
+    With `skip_bad`, `on_skipped(name, reason)` hears of each file that cannot be read; by default that is a warning.
+    """
+    options, sources = _options(tz, columns, date_order), list(sources)
+
+    def failed(source: Source, error: InputError, kept: int = 0) -> None:
+        if not skip_bad:
+            raise error if len(sources) == 1 else type(error)(f"{error} To leave out such files, give --skip-bad.")
+        reason = f"{error} Its first {kept:,} fixes were kept." if kept else str(error)
+        on_skipped(source.name, reason) if on_skipped else warn(f"Skipped {source.name}: {reason}")
+
+    def named(frame: pl.DataFrame) -> pl.DataFrame:
+        return frame if user is None or "{" in str(user) else frame.with_columns(user_id=pl.lit(str(user)))
+
+    try:
+        with progress("Reading", sum(source.size for source in sources)) as advance:
+            for wave in _waves(sources):
+                if len(wave) == len(wave[0]) == 1:
+                    source, kept = wave[0][0], 0
+                    try:
+                        for frame in _read_one(source, options):
+                            for part in frame.iter_slices(limits.CHUNK_ROWS):
+                                yield named(part)
+                                kept += part.height
+                    except InputError as error:
+                        failed(source, error, kept)
+                else:
+                    from wayfare.core.kernels import map_threads
+
+                    for frames, failures in map_threads(lambda batch: _read_batch(batch, options), wave):
+                        for failure in failures:
+                            failed(*failure)
+                        yield from map(named, concat_fixes(frames).iter_slices(limits.CHUNK_ROWS))
+                advance(sum(source.size for batch in wave for source in batch))
+    finally:
+        close_archives()
+
+
+def concat_fixes(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Frames end to end, with every column of any. One whose type differs between them, but for numbers, is text."""
+    frames = list(frames)
+    if len(frames) < 2:
+        return frames[0] if frames else pl.DataFrame(schema=FIXES)
+    types: dict[str, set[pl.DataType]] = {}
+    for frame in frames:
+        for column in frame:
+            if column.null_count() < column.len():
+                types.setdefault(column.name, set()).add(column.dtype)
+    common = {
+        name: next(iter(found)) if len(found) == 1 else pl.String()
+        for name, found in types.items()
+        if len(found) == 1 or not all(dtype.is_numeric() for dtype in found)
+    }
+
+    def agreed(frame: pl.DataFrame) -> pl.DataFrame:
+        changes = {name: common[name] for name, dtype in frame.schema.items() if common.get(name, dtype) != dtype}
+        return frame.cast(changes, strict=False) if changes else frame  # type: ignore[arg-type]
+
+    return pl.concat(map(agreed, frames), how="diagonal_relaxed")
+
+
+def _options(tz: str | None, columns: Mapping[str, str] | None, date_order: str | None) -> ReadOptions:
+    if tz is not None:
+        split_zone(str(tz))
+    if date_order is not None:
+        require_choice("--date-order", date_order, DATE_ORDERS)
+    return ReadOptions(tz and str(tz), chosen_columns(dict(columns or {})), date_order)
+
+
+def _waves(sources: list[Source]) -> Iterator[list[list[Source]]]:
+    """Batches of small files, a few at a time for as many threads. A large file is a wave to itself."""
+    wave: list[list[Source]] = []
+    room = 0
+    for source in sources:
+        size = source.size * (10 if source.name.lower().endswith((".gz", ".parquet", ".xlsx")) else 1)
+        if size > _BATCH_BYTES:
+            yield from ([wave] if wave else [])
+            yield [[source]]
+            wave, room = [], 0
+            continue
+        if size > room or not wave:
+            if len(wave) == min(2 * pl.thread_pool_size(), 8):
+                yield wave
+                wave = []
+            wave.append([])
+            room = _BATCH_BYTES
+        wave[-1].append(source)
+        room -= size
+    yield from ([wave] if wave else [])
+
+
+def _reader(name: str) -> Any:
+    return importlib.import_module(f"wayfare.formats.{name}")
+
+
+def _read_one(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]:
+    with source.explained():
+        name = _format(source, options)
+        reader = _reader(name)
+        for frame in (
+            [reader.read_together([source], options)] if name in READ_TOGETHER else reader.read(source, options)
+        ):
+            yield _finished(frame, source)
+
+
+def _format(source: Source, options: ReadOptions) -> str:
+    name = format_of(source)
+    return "tabular" if options.columns and name in ("tdrive", "cabspotting") else name
+
+
+def _read_batch(
+    batch: list[Source], options: ReadOptions
+) -> tuple[list[pl.DataFrame], list[tuple[Source, InputError]]]:
+    """Files of one fixed layout are parsed together; if that fails, singly, to find the one at fault."""
+
+    def shared_format(source: Source) -> tuple[str, str | None] | None:
+        try:
+            name = _format(source, options)
+        except InputError:
+            return None
+        return (name, source.person if name == "tdrive" else None) if name in READ_TOGETHER else None
+
+    frames, failures = [], []
+    for shared, group in groupby(batch, shared_format):
+        sources = list(group)
+        if shared:
+            try:
+                with sources[0].explained():
+                    frame = _reader(shared[0]).read_together(sources, options)
+                frames.append(_finished(frame, Source(sources[0].name, person=shared[1], label=sources[0].label)))
+                continue
+            except InputError:
+                pass
+        for source in sources:
+            try:
+                frames += list(_read_one(source, options))
+            except InputError as error:
+                failures.append((source, error))
+    return frames, failures
+
+
+def _finished(frame: pl.DataFrame, source: Source) -> pl.DataFrame:
+    """With a person on every row, our columns first, and the axes checked."""
+    _check_axes(frame, source.name)
+    people = frame.get_column("user_id", default=None)
+    if source.person is not None or people is None or (people.null_count() == people.len() > 0):
+        frame = frame.with_columns(user_id=pl.repeat(str(source.person or source.label), frame.height, dtype=pl.String))
+    elif people.null_count():
+        nobody = pl.when(pl.col("user_id").is_null()).then(pl.lit("no user id"))
+        reason = pl.coalesce("rejected", nobody) if "rejected" in frame.columns else nobody
+        frame = frame.with_columns(pl.col("user_id").fill_null(source.label), rejected=reason)
+    if frame.columns[:4] == list(FIXES):
+        return frame
+    return frame[[*FIXES, *(name for name in frame.columns if name not in FIXES)]]
+
+
+def _check_axes(frame: pl.DataFrame, source: str) -> None:
+    step = frame.height // 2000 + 1
+    lat, lon = (abs(frame[name].gather(range(0, frame.height, step)).to_numpy()) for name in ("lat", "lon"))
+    placed = int(((lat > 0) & (lon > 0)).sum())
+    if ((lat > 90) & (lat <= 180) & (lon <= 90)).sum() * 2 > placed:
+        raise InputError(
+            f"In {source}, latitude and longitude look swapped: most latitudes are beyond 90°, and all is well when the "
+            "two are exchanged. Name them the other way round, as in --columns lat=lon,lon=lat."
+        )
+    if ((lat > 180) | (lon > 360)).sum() * 2 > placed > 2:
+        raise InputError(
+            f"In {source}, most positions are not degrees of latitude and longitude. Name the columns that are with "
+            "--columns lat=NAME,lon=NAME, or save projected points as a GeoPackage with their coordinate system."
+        )

@@ -1,0 +1,136 @@
+"""The one reader of tables, for every command: CSV, TSV, Excel, Parquet, JSON, or a table in memory."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Collection, Iterator
+
+import polars as pl
+
+from wayfare.core.errors import InputError
+from wayfare.core.tables import as_frame
+from wayfare.core.types import PathLike, TableLike
+from wayfare.formats import limits
+from wayfare.formats.columns import (
+    decimal_mark,
+    find_column,
+    name_key,
+    parse_flags,
+    parse_numbers,
+    parse_text,
+    with_natural_type,
+)
+from wayfare.formats.delimited import read_delimited
+from wayfare.formats.excel import read_sheet
+from wayfare.formats.sources import one_file
+from wayfare.formats.streams import Source
+from wayfare.formats.times import find_times, parse_clock, parse_times, time_columns
+from wayfare.formats.writing import TABLE_ENDINGS, check_not_input, check_table_path, unescape_formulas, write_table
+
+__all__ = [
+    "TABLE_ENDINGS",
+    "check_not_input",
+    "check_table_path",
+    "find_column",
+    "find_times",
+    "parse_clock",
+    "parse_flags",
+    "parse_numbers",
+    "parse_text",
+    "parse_times",
+    "read_table",
+    "source_name",
+    "time_columns",
+    "write_table",
+]
+
+
+def read_table(
+    source: PathLike | TableLike,
+    *,
+    what: str = "the table",
+    text: Collection[str] | bool = (),
+    sheet: str | None = None,
+) -> pl.DataFrame:
+    """A table from a file as people save it, or from memory.
+
+    In a text file or a sheet, a column of nothing but numbers comes as numbers. Dates, codes such as "007", and the
+    columns named in `text` (all of them, if True) stay text.
+    """
+    if not isinstance(source, str | os.PathLike):
+        return as_frame(source, what)
+    file = one_file(source)
+    keys = set() if isinstance(text, bool) else {name_key(name) for name in ([text] if isinstance(text, str) else text)}
+
+    def may_be_number(name: str) -> bool:
+        return text is not True and name_key(name) not in keys
+
+    with file.explained():
+        table = pl.concat(table_chunks(file, may_be_number, sheet), how="diagonal_relaxed")
+        if not table.width:
+            raise InputError(f"{file.name} is empty.")
+        if is_typed(file):
+            return table
+        decimal = decimal_of(table)
+        return pl.DataFrame(
+            unescape_formulas(
+                with_natural_type(column, decimal=decimal, source=file.name)
+                if may_be_number(column.name)
+                else parse_text(column)
+            )
+            for column in table
+        )
+
+
+def source_name(source: PathLike | TableLike, what: str = "the table") -> str:
+    """What to call a file, or a table in memory, in a message."""
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else what
+
+
+def decimal_of(table: pl.DataFrame) -> str | None:
+    """The decimal mark of the table as a whole, which settles a column that reads both ways."""
+    if pl.Float64 in table.dtypes:
+        return "."
+    cells = [column.head(1000) for column in table if column.dtype == pl.String]
+    return decimal_mark(pl.concat(cells)) if cells else None
+
+
+def is_typed(source: Source) -> bool:
+    """Whether the file says of each value that it is text or a number."""
+    return _kind(source) in ("parquet", "arrow", "json")
+
+
+def _kind(source: Source) -> str:
+    head = source.read(256)
+    if head.startswith(b"PAR1") or source.ending in (".parquet", ".geoparquet", ".pq"):
+        return "parquet"
+    if head.startswith(b"ARROW1"):
+        return "arrow"
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) or source.ending in (".xlsx", ".xlsm", ".ods"):
+        return "sheet"
+    text = head.decode(json.detect_encoding(head), errors="replace")
+    if re.match(r"\s*<[?!\w]", text):
+        raise InputError(f"{source.name} is XML or HTML of a kind that Wayfare does not know.")
+    return "json" if re.match(r'\s*(\[\s*[\[{\]]|\{\s*["}])', text) or source.ending == ".json" else "text"
+
+
+def table_chunks(
+    source: Source, may_be_number: Callable[[str], bool], sheet: str | None = None
+) -> Iterator[pl.DataFrame]:
+    """A file's rows, in at least one chunk, with the names and values that it gives."""
+    match _kind(source):
+        case "parquet":
+            with source.on_disk() as path:
+                scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+                for start in range(0, max(scan.select(pl.len()).collect().item(), 1), limits.CHUNK_ROWS):
+                    yield scan.slice(start, limits.CHUNK_ROWS).collect()
+        case "arrow":
+            yield from pl.read_ipc(source.read()).iter_slices(limits.CHUNK_ROWS)
+        case "sheet":
+            yield read_sheet(source, sheet)
+        case "json":
+            from wayfare.formats.jsontext import read_json_table
+
+            yield read_json_table(source)
+        case _:
+            yield from read_delimited(source, may_be_number)
