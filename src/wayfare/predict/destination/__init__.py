@@ -1,0 +1,8 @@
+"""Where a trip in progress will end, and when."""
+
+from wayfare.predict.destination.model import DestinationModel
+from wayfare.predict.destination.replay import Replay, replay
+from wayfare.predict.destination.scoring import QUICK_METHODS, evaluate
+from wayfare.predict.destination.tracker import Answer, Tracker
+
+__all__ = ["QUICK_METHODS", "Answer", "DestinationModel", "Replay", "Tracker", "evaluate", "replay"]

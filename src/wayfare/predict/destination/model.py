@@ -1,0 +1,178 @@
+"""The DestinationModel."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from wayfare.core import schemas
+from wayfare.core.errors import InputError, NotEnoughDataError
+from wayfare.core.geodesy import to_xyz
+from wayfare.core.progress import progress
+from wayfare.core.storage import Saved
+from wayfare.core.tables import as_frame, require_columns
+from wayfare.core.types import Floats, Ints, TableLike
+from wayfare.diary.model import Diary
+from wayfare.predict.base import Model
+from wayfare.predict.destination.auto import Auto
+from wayfare.predict.destination.baselines import Commonest, Here
+from wayfare.predict.destination.ends import KnownEnds, first_free_place, with_places
+from wayfare.predict.destination.method import Method, Settings
+from wayfare.predict.destination.motion import Prefix
+from wayfare.predict.destination.tracker import (
+    ANSWER,
+    ARRIVAL,
+    Tracker,
+    answers_for,
+    check_k,
+    check_position,
+    instants,
+)
+from wayfare.predict.destination.trips import COLUMNS, Trips, prefixes_of, whole_trips
+
+METHODS: dict[str, type[Method]] = {"auto": Auto, "here": Here, "commonest": Commonest}
+
+
+class DestinationModel(Model):
+    """Where a trip in progress will end, and when.
+
+    An answer's probability is that of ending within `radius_m` of it. `nodes` is for the published methods alone.
+    """
+
+    TASK = "destination"
+    METHODS = tuple(METHODS)
+
+    def __init__(self, method: str = "auto", *, seed: int = 0, radius_m: float = 500.0, nodes: int = 100) -> None:
+        super().__init__(method, seed=seed)
+        if not 20 <= radius_m <= 100_000:
+            raise InputError(f"radius_m must be between 20 and 100,000; got {radius_m}.")
+        if not 2 <= nodes <= 2000:
+            raise InputError(f"nodes must be between 2 and 2,000; got {nodes}.")
+        self.radius_m, self.nodes = float(radius_m), int(nodes)
+        self._lock = threading.Lock()
+
+    def fit(self, trips: Diary | TableLike) -> Self:
+        """Learn from a diary, or from whole trips in a table of trip_id, user_id, time, lat and lon."""
+        whole = whole_trips(trips)
+        if not len(whole):
+            raise NotEnoughDataError("There is no trip with two timed positions to learn destinations from.")
+        settings = Settings(self.radius_m, self.seed, self.nodes, first_free_place(trips))
+        whole = with_places(replace(whole, table=whole.table.select(*COLUMNS)), settings.first_shared_place)
+        method = METHODS[self.method](settings)
+        method.learn(whole)
+        self._method, self._trips, self._learned = method, [whole], len(whole)
+        self._ends = KnownEnds(whole, settings.first_shared_place)
+        self._fitted = True
+        return self
+
+    def predict(self, prefixes: Diary | TableLike, k: int = 5) -> pl.DataFrame:
+        """Up to `k` ends for each trip so far, the likeliest first. A null place_id means somewhere new."""
+        k, asked = check_k(k), prefixes_of(prefixes)
+        frames = [pl.DataFrame(schema=ANSWER)]
+        answers, counts = [], []
+        for prefix in self._each(asked):
+            found = answers_for(self._method, prefix, k)
+            answers += found
+            counts.append(len(found))
+            if len(answers) > 50_000:
+                frames.append(pl.DataFrame(answers, ANSWER, orient="row"))
+                answers = []
+        table = pl.concat([*frames, pl.DataFrame(answers, ANSWER, orient="row")], rechunk=True)
+        return _ids(asked)[np.repeat(np.arange(len(asked)), counts)].hstack(table)
+
+    def predict_point(self, prefixes: Diary | TableLike) -> pl.DataFrame:
+        """For each trip so far, the position of least expected distance from its end."""
+        asked = prefixes_of(prefixes)
+        points = [self._method.outlook(prefix, 1).point() for prefix in self._each(asked)]
+        return _ids(asked).hstack(pl.DataFrame(points, {"lat": pl.Float64, "lon": pl.Float64}, orient="row"))
+
+    def predict_arrival(self, prefixes: Diary | TableLike, destinations: TableLike) -> pl.DataFrame:
+        """When each trip will reach its known end, given in a table of trip_id, lat and lon, with a 90% interval."""
+        asked, ends = prefixes_of(prefixes), as_frame(destinations, "the destinations")
+        keys = _ids(asked).columns
+        require_columns(ends, [*keys, "lat", "lon"], "the destinations")
+        as_text = pl.col(keys).cast(pl.String)
+        ends = ends.select(as_text, "lat", "lon").unique()
+        ends = _ids(asked).select(as_text).join(ends, on=keys, how="left", maintain_order="left")
+        wrong = ends.filter(pl.struct(keys).is_duplicated() | pl.col("lat").is_null() | pl.col("lon").is_null())
+        if not wrong.is_empty():
+            raise InputError(f"The destinations must give one position for trip {wrong['trip_id'][0]}.")
+        times = [
+            instants(prefix, self._method.seconds_to(prefix, *check_position(*end)))
+            for prefix, end in zip(self._each(asked), ends.select("lat", "lon").iter_rows(), strict=True)
+        ]
+        return _ids(asked).hstack(pl.DataFrame(times, ARRIVAL, orient="row"))
+
+    def track(self, user_id: object = None) -> Tracker:
+        """Follow one person's trip, fix by fix. The model need not know them."""
+        self._require_fitted()
+        return Tracker(self, self._person(None if user_id is None else str(user_id)))
+
+    def forget(self, user_id: object) -> int:
+        """Drop a person's trips from the history and from later saves, and say how many there were.
+
+        What the trees and the prior have learned from everyone stays until the model is fitted again.
+        """
+        self._require_fitted()
+        with self._lock:
+            trips = Trips.joined(self._trips)
+            kept = trips.table["user_id"].ne_missing(str(user_id)).to_numpy()
+            if not kept.all():
+                trips, learned = trips.take(kept), int(kept[: self._learned].sum())
+                self._method.reset(trips, learned)
+                self._learned, self._ends = learned, KnownEnds(trips, self._method.settings.first_shared_place)
+            self._trips = [trips]
+        return int((~kept).sum())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
+    def _each(self, asked: Trips) -> Iterator[Prefix]:
+        self._require_fitted()
+        with progress("Predicting destinations", len(asked)) as advance:
+            for row in range(len(asked)):
+                prefix = asked.prefix(row)
+                yield replace(prefix, user_id=self._person(None)) if prefix.user_id is None else prefix
+                advance(1)
+
+    def _person(self, user_id: str | None) -> str | None:
+        """A model of one person takes a trip that names nobody to be theirs."""
+        return self._ends.only_person() if user_id is None else user_id
+
+    def _remember(self, user_id: str | None, times: Ints, lat: Floats, lon: Floats) -> None:
+        with self._lock:
+            places = [self._ends.place_at(user_id, np.array(to_xyz(lat[at], lon[at]))) for at in (0, -1)]
+            row = user_id, int(times[0]), int(times[-1]), len(times), lat[0], lon[0], lat[-1], lon[-1], *places
+            fixes = pl.DataFrame({"time": pl.Series(times).cast(schemas.TIME), "lat": lat, "lon": lon})
+            trip = Trips.of(pl.DataFrame([row], COLUMNS, orient="row"), fixes)
+            self._method.add(trip)
+            self._trips.append(trip)
+            if len(self._trips) > 64:  # a table for each trip would take far more memory than the trip
+                self._trips[1:] = [Trips.joined(self._trips[1:])]
+
+    def _parts(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        with self._lock:
+            trips, learned = Trips.joined(self._trips), self._learned
+        meta = {"settings": self._method.settings._asdict(), "learned": learned}
+        return meta, {"trips": trips.table, "fixes": trips.fixes(), **self._method.parts()}
+
+    def _restore(self, saved: Saved) -> None:
+        settings = Settings(**saved.meta["settings"])
+        self.radius_m, self.nodes, self._learned = settings.radius_m, settings.nodes, saved.meta["learned"]
+        table, fixes = saved.table("trips"), saved.table("fixes")
+        with saved.reading():
+            trips = Trips.of(table, fixes)
+        self._trips, self._ends = [trips], KnownEnds(trips, settings.first_shared_place)
+        self._method = METHODS[self.method](settings)
+        self._method.restore(saved, trips, self._learned)
+
+
+def _ids(asked: Trips) -> pl.DataFrame:
+    """Each trip's id, and its person too where people number their trips separately."""
+    return asked.table.select("trip_id", *(["user_id"] if asked.table["trip_id"].is_duplicated().any() else []))

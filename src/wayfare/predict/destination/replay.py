@@ -1,0 +1,57 @@
+"""One trip played back, with the answers after each fix."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from wayfare.core.errors import NotEnoughDataError
+from wayfare.core.geodesy import distance_expr
+from wayfare.diary.model import Diary
+from wayfare.predict.destination.auto import Auto
+from wayfare.predict.destination.ends import first_free_place, with_places
+from wayfare.predict.destination.method import Settings
+from wayfare.predict.destination.tracker import ANSWER, answers_for, check_k
+from wayfare.predict.destination.trips import Trips, whole_trips
+
+_FEWEST_EARLIER, _MOST_EARLIER, _MOST_STEPS = 3, 3000, 120
+
+
+@dataclass(frozen=True)
+class Replay:
+    """`fixes` has step, time, lat and lon. `answers` has step, time, the columns of `predict`, and `correct`."""
+
+    trip_id: int
+    fixes: pl.DataFrame
+    answers: pl.DataFrame
+
+
+def replay(diary: Diary, user_id: str, *, trip_id: int | None = None, k: int = 5, seed: int = 0) -> Replay:
+    """Play one of a person's trips to a model fitted only on the trips that they had finished before it.
+
+    By default it is the one with the most fixes among their last ten. No other person's data is used.
+    """
+    k, trips = check_k(k), whole_trips(diary.of_people([user_id]))
+    table = trips.table.with_row_index("row")
+    table = table.with_columns(earlier=table["finished_at"].search_sorted(table["started_at"], side="right"))
+    table = table.filter(pl.col("earlier") >= _FEWEST_EARLIER)
+    table = table.tail(10) if trip_id is None else table.filter(pl.col("trip_id") == trip_id)
+    if table.is_empty():
+        raise NotEnoughDataError(f"A replay needs a trip of this person's with {_FEWEST_EARLIER} others before it.")
+    chosen = table.sort("fixes", "row").row(-1, named=True)
+    settings = Settings(seed=seed, first_shared_place=first_free_place(diary))
+    method = Auto(settings)
+    method.learn(with_places(trips.take(np.arange(chosen["earlier"])[-_MOST_EARLIER:]), settings.first_shared_place))
+
+    trip: Trips = trips.take(np.array([chosen["row"]]))
+    shown = np.unique(np.linspace(0, chosen["fixes"] - 1, _MOST_STEPS).round().astype(np.int64))
+    fixes = trip.fixes()[shown].with_row_index("step").cast({"step": pl.Int64})
+    rows = [
+        (step, time, *answer)
+        for step, time in enumerate(fixes["time"])
+        for answer in answers_for(method, trip.prefix(0, shown[step] + 1), k)
+    ]
+    answers = pl.DataFrame(rows, {**fixes.select("step", "time").schema, **ANSWER}, orient="row")
+    answers = answers.with_columns(end_lat=chosen["destination_lat"], end_lon=chosen["destination_lon"])
+    correct = distance_expr("lat", "lon", "end_lat", "end_lon") <= settings.radius_m
+    return Replay(chosen["trip_id"], fixes, answers.with_columns(correct=correct).drop("end_lat", "end_lon"))

@@ -1,0 +1,194 @@
+"""Whole trips and prefixes, from a diary or a table, as thinned arrays."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from wayfare.core import schemas
+from wayfare.core.errors import InputError
+from wayfare.core.geodesy import to_xyz
+from wayfare.core.kernels import frozen, run_offsets
+from wayfare.core.tables import as_frame, conform
+from wayfare.core.types import Array, Floats, Ints, TableLike
+from wayfare.diary.model import Diary
+from wayfare.predict.destination.motion import SLOT, Prefix, state_after
+
+MOST_TRIPS = 250_000
+_MOST_FIXES = 8_000_000
+_FIX_COLUMNS = {"time": schemas.TIME, "lat": pl.Float64(), "lon": pl.Float64()}
+SIDES = ("origin", "destination")
+COLUMNS: schemas.Schema = {
+    "user_id": pl.String(),
+    "started_at": schemas.TIME,
+    "finished_at": schemas.TIME,
+    "fixes": pl.Int64(),
+    **{f"{side}_{axis}": pl.Float64() for side in SIDES for axis in ("lat", "lon")},
+    **{f"{side}_place_id": pl.Int64() for side in SIDES},
+}
+
+
+@dataclass(frozen=True)
+class Trips:
+    """One row of `table` for each trip, whose fixes are offsets[i] to offsets[i + 1] of the arrays."""
+
+    table: pl.DataFrame
+    offsets: Ints
+    times: Ints
+    lat: Floats
+    lon: Floats
+
+    @classmethod
+    def of(cls, table: pl.DataFrame, fixes: pl.DataFrame) -> Self:
+        offsets = np.concatenate([[0], np.cumsum(table["fixes"].to_numpy())]).astype(np.int64)
+        if offsets[-1] != fixes.height:
+            raise ValueError("the trips and their fixes do not match")
+        return cls(table, offsets, frozen(fixes["time"], np.int64), frozen(fixes["lat"]), frozen(fixes["lon"]))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        table = pl.concat([part.table for part in parts], how="diagonal", rechunk=True)
+        return cls.of(table, pl.concat(part.fixes() for part in parts))
+
+    def __len__(self) -> int:
+        return self.table.height
+
+    def fixes(self) -> pl.DataFrame:
+        return pl.DataFrame({"time": pl.Series(self.times).cast(schemas.TIME), "lat": self.lat, "lon": self.lon})
+
+    def take(self, rows: Array) -> Self:
+        """The trips with these row numbers, or under this mask."""
+        rows = np.arange(len(self))[rows]
+        sizes = np.diff(self.offsets)[rows]
+        wanted = np.repeat(self.offsets[rows] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+        return self.of(self.table[rows], self.fixes()[wanted])
+
+    def xyz(self, side: str = "destination") -> Floats:
+        return np.column_stack(to_xyz(self.table[f"{side}_lat"].to_numpy(), self.table[f"{side}_lon"].to_numpy()))
+
+    def seen_by(self, rows: Ints, elapsed: Array) -> Ints:
+        """How many fixes each of these trips had given `elapsed` microseconds in. The last is never seen."""
+        low, high = self.offsets[rows], self.offsets[rows + 1] - 1
+        limit = self.times[low] + elapsed
+        while (high - low > 1).any():
+            middle = (low + high) // 2
+            passed = self.times[middle] <= limit
+            low, high = np.where(passed, middle, low), np.where(passed, high, middle)
+        return np.asarray(low - self.offsets[rows] + 1)
+
+    def durations(self) -> Ints:
+        return self.times[self.offsets[1:] - 1] - self.times[self.offsets[:-1]]
+
+    def prefix(self, row: int, seen: int | None = None, *, history_until: float = math.inf) -> Prefix:
+        """The first `seen` fixes of a trip, or all of them."""
+        first = self.offsets[row]
+        part = slice(first, self.offsets[row + 1] if seen is None else first + seen)
+        lat, lon = self.lat[part], self.lon[part]
+        user_id = self.table.get_column("user_id").item(int(row))
+        return Prefix(user_id, state_after(self.times[part], lat, lon), lat, lon, history_until)
+
+
+def whole_trips(source: Diary | TableLike) -> Trips:
+    """Trips of two fixes or more, in order of their end. Past `MOST_TRIPS`, each person's latest are kept."""
+    trips = _from_diary(source) if isinstance(source, Diary) else _gathered(_thinned(_checked(source)))
+    table = _latest(trips.table.with_row_index("row").filter(pl.col("fixes") >= 2))
+    rows = table.sort("finished_at", "started_at", "user_id", "destination_lat", "destination_lon", nulls_last=True)
+    return trips.take(rows["row"].to_numpy())
+
+
+def prefixes_of(source: Diary | TableLike) -> Trips:
+    """Every trip in `source` as it stands, in order of first appearance, with the caller's ids."""
+    if isinstance(source, Diary):
+        source = source.fixes_of(pl.col("trip_id").is_not_null())
+    fixes = _checked(source, lone_trip=True)
+    asked = fixes.select("user_id", "trip_id").unique(maintain_order=True)
+    trips = _gathered(_thinned(fixes))
+    keys = trips.table.select("user_id", "trip_id").with_row_index("row")
+    rows = asked.join(keys, on=["user_id", "trip_id"], how="left", nulls_equal=True, maintain_order="left")
+    if not (unusable := rows.filter(pl.col("row").is_null())).is_empty():
+        raise InputError(f"Trip {unusable['trip_id'][0]} has no fix with a time and a possible position.")
+    return trips.take(rows["row"].to_numpy())
+
+
+def _checked(source: TableLike, *, lone_trip: bool = False) -> pl.DataFrame:
+    table = as_frame(source, "the trips")
+    nameless = "user_id" not in table.columns
+    if any(table.schema.get(name) != dtype for name, dtype in _FIX_COLUMNS.items()):
+        from wayfare.formats.fixes import as_fixes
+
+        table = as_fixes(table)
+        nameless = nameless and (table["user_id"] == _UNNAMED).all()
+    if "trip_id" not in table.columns:
+        if not lone_trip:
+            raise InputError(
+                "The table has no trip_id column to say which fixes make a trip. Add one, or pass build_diary(fixes)."
+            )
+        table = table.with_columns(trip_id=pl.lit(0, pl.Int64))
+    user_id = pl.lit(None, pl.String) if nameless else pl.col("user_id").cast(pl.String)
+    return table.with_columns(user_id=user_id).select("user_id", "trip_id", *_FIX_COLUMNS).drop_nulls("trip_id")
+
+
+_UNNAMED = "person"
+
+
+def _thinned(fixes: pl.DataFrame) -> pl.DataFrame:
+    """Usable fixes, trip by trip: the first in each slot of time, and the last."""
+    lat, lon, time = pl.col("lat"), pl.col("lon"), pl.col("time").to_physical()
+    usable = (lat.abs() <= 90) & (lon.abs() <= 180) & ((lat != 0) | (lon != 0)) & time.is_not_null()
+    first = pl.any_horizontal(pl.col("user_id", "trip_id").ne_missing(pl.col("user_id", "trip_id").shift()))
+    return (
+        fixes.filter(usable)
+        .sort("user_id", "trip_id", "time", maintain_order=True)
+        .filter(first | (time != time.shift()))
+        .filter(first | first.shift(-1, fill_value=True) | (time // SLOT != time.shift() // SLOT))
+    )
+
+
+def _gathered(fixes: pl.DataFrame) -> Trips:
+    offsets = run_offsets(fixes.select(pl.struct("user_id", "trip_id").rle_id()).to_series())
+    first, last = fixes[offsets[:-1]], fixes[offsets[1:] - 1]
+    table = first.rename({"time": "started_at", "lat": "origin_lat", "lon": "origin_lon"}).with_columns(
+        finished_at=last["time"], destination_lat=last["lat"], destination_lon=last["lon"], fixes=np.diff(offsets)
+    )
+    return Trips.of(conform(table, COLUMNS), fixes)
+
+
+def _latest(table: pl.DataFrame) -> pl.DataFrame:
+    if table.height <= MOST_TRIPS:
+        return table
+    age = pl.col("started_at").rank("ordinal", descending=True).over("user_id")
+    return table.sort(age, "user_id").head(MOST_TRIPS)
+
+
+def _from_diary(diary: Diary) -> Trips:
+    listed = _latest(diary.trips)
+    position = pl.int_range(pl.len()).over("trip_id")
+    stride = pl.len().over("trip_id") // (_MOST_FIXES // max(listed.height, 1)) + 1
+    kept = (position % stride == 0) | pl.col("trip_id").is_last_distinct()
+    batches = diary.fix_batches(pl.col("trip_id").is_in(listed["trip_id"].implode()))
+    columns = ["user_id", "trip_id", *_FIX_COLUMNS]
+    fixes = pl.concat(_thinned(batch.select(columns)).filter(kept) for batch in batches)
+    untracked = listed.join(fixes.filter(pl.col("trip_id").is_duplicated()), on="trip_id", how="anti")
+    if not untracked.is_empty() and listed.schema["started_at"] == schemas.TIME:
+        ends = [
+            untracked.select("user_id", "trip_id", time=time, lat=f"{side}_lat", lon=f"{side}_lon")
+            for side, time in zip(SIDES, ("started_at", "finished_at"), strict=True)
+        ]
+        fixes = pl.concat(
+            [fixes.join(untracked, on="trip_id", how="anti", maintain_order="left"), _thinned(pl.concat(ends))]
+        )
+    trips = _gathered(fixes)
+    table = trips.table
+    for side in SIDES:  # a stop's centre is a better end than the fix at its edge
+        stops = diary.stops.select("stop_id", "lat", "lon", "place_id")
+        ends_at = listed.select("trip_id", stop_id=f"{side}_stop_id").join(stops, on="stop_id")
+        found = table.select("trip_id").join(ends_at, on="trip_id", how="left", maintain_order="left")
+        table = table.with_columns(
+            pl.coalesce(found[name], f"{side}_{name}").alias(f"{side}_{name}") for name in ("lat", "lon", "place_id")
+        )
+    return Trips.of(table, fixes)

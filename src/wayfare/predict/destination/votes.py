@@ -1,0 +1,162 @@
+"""Past trips that resemble the one under way, each voting for where it ended."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from wayfare.core.kernels import formula, kernel
+from wayfare.core.types import Floats, Ints
+from wayfare.predict.destination import history as past
+from wayfare.predict.destination import motion as now
+from wayfare.predict.destination.history import History, cell_key, nearest_on_segment
+from wayfare.predict.destination.motion import Prefix, apart
+
+# The kinds of likeness. The BACK kinds vote for where a trip began, since people return the way they came.
+KINDS = 16
+(
+    VISITS,
+    RECENT,
+    SAME_HOUR,
+    SAME_ORIGIN,
+    HABIT,
+    WEEKLY,
+    PASSING,
+    ROUTE,
+    CORRIDOR,
+    MATCH,
+    BACK_RECENT,
+    BACK_ROUTE,
+    BACK_TODAY,
+    CROWD_PASSING,
+    CROWD_ROUTE,
+    CROWD_MATCH,
+) = range(KINDS)
+# After the kinds, a vote says for what position and place, how long was left from here, and how old it is.
+END, PLACE, SECONDS_LEFT, AGE, WIDTH = KINDS, KINDS + 3, KINDS + 4, KINDS + 5, KINDS + 6
+
+_MOST_OWN, _MOST_PER_CELL = 400, 80
+_NO_TRIPS = np.empty(0, np.int64)
+
+
+class Votes(NamedTuple):
+    """A row for each vote: first the person's `own`, then the crowd's. Only trips below number `visible` count."""
+
+    rows: Floats
+    own: int
+    visible: int
+
+
+def gather_votes(history: History, prefix: Prefix, *, own_until: float = math.inf) -> Votes:
+    visible = history.count_before(prefix.history_until)
+    person, own = history.people.get(prefix.user_id, (-1, _NO_TRIPS))
+    own = own[: own.searchsorted(min(visible, history.count_before(own_until)))][-_MOST_OWN:]
+    crowd = np.empty(2 * _MOST_PER_CELL, np.int64)
+    count = _passing(prefix.state, *history.index, history.facts, person, visible, crowd)
+    rows = np.zeros((2 * len(own) + count, WIDTH))
+    _vote(prefix.state, history.facts, history.vertices, own, crowd[:count], rows)
+    return Votes(rows, 2 * len(own), visible)
+
+
+@formula
+def entries_below(entries: Ints, key: int) -> int:
+    low, high = 0, len(entries)
+    while low < high:
+        middle = (low + high) // 2
+        if entries[middle] < key:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def _passing(state: Floats, bulk: Ints, recent: Ints, facts: Floats, person: int, visible: int, found: Ints) -> int:
+    """Other people's latest trips through this cell: those from a like origin, then any."""
+    count = 0
+    for kind in range(past.PASSED_FROM, past.PASSED - 1, -1):
+        key = cell_key(kind, state[now.NOW], state[now.NOW + 1], state[now.NOW + 2], state, now.ORIGIN)
+        before, tried = count, 0
+        for part in range(2):
+            entries = bulk if part else recent
+            at = entries_below(entries, key + visible) - 1
+            while at >= 0 and entries[at] >= key and count - before < _MOST_PER_CELL and tried < 8 * _MOST_PER_CELL:
+                trip = entries[at] - key
+                fresh = facts[trip, past.PERSON] != person
+                for earlier in range(before):
+                    fresh &= found[earlier] != trip
+                if fresh:
+                    found[count] = trip
+                    count += 1
+                at, tried = at - 1, tried + 1
+    return count
+
+
+@formula
+def _alike(difference: float, scale: float) -> float:
+    return scale * scale / (scale * scale + difference * difference)
+
+
+@formula
+def _nearest_on_route(vertices: Floats, fact: Floats, state: Floats, at: int) -> tuple[float, int, float]:
+    least, segment, share = math.inf, 0, 0.0
+    for vertex in range(int(fact[past.FIRST_VERTEX]), int(fact[past.LAST_VERTEX])):
+        off, along = nearest_on_segment(vertices, vertex, vertex + 1, state[at], state[at + 1], state[at + 2])
+        if off < least:
+            least, segment, share = off, vertex, along
+    return math.sqrt(least), segment, share
+
+
+@kernel
+def _vote(state: Floats, facts: Floats, vertices: Floats, own: Ints, crowd: Ints, rows: Floats) -> None:
+    started = state[now.ORIGIN + now.TIME]
+    elapsed, moved = state[now.NOW + now.TIME] - started, apart(state, now.NOW, state, now.NEAR)
+    youngest = math.inf
+    for trip in own:
+        youngest = min(youngest, abs(started - facts[trip, past.FINISHED]))
+    for number in range(len(own) + len(crowd)):
+        is_own = number < len(own)
+        fact = facts[own[number] if is_own else crowd[number - len(own)]]
+        off, segment, share = _nearest_on_route(vertices, fact, state, np.int64(now.NOW))
+        one, other = vertices[segment], vertices[segment + 1]
+        passed_at, cosine, trail = one[3] + share * (other[3] - one[3]), 0.0, 0.0
+        for axis in range(3):
+            cosine += (other[axis] - one[axis]) * (state[now.NOW + axis] - state[now.NEAR + axis])
+        cosine /= apart(one, 0, other, 0) * max(moved, 100.0) + 1e-6
+        if off < 600:
+            trail = 0.05 + _alike(_nearest_on_route(vertices, fact, state, np.int64(now.FAR))[0], 200.0)
+        on_route = _alike(off, 130.0) ** 2
+        forward, backward = (0.55 + 0.45 * cosine) ** 2, (0.55 - 0.45 * cosine) ** 2
+        origins_apart = apart(state, now.ORIGIN, fact, past.FROM)
+        same_origin, near_origin = _alike(origins_apart, 300.0), _alike(origins_apart, 1500.0)
+        hours = abs(state[now.HOUR] - fact[past.HOUR])
+        hour = _alike(min(hours, 24 - hours), 1.2)
+        if (state[now.WEEKDAY] >= 5) != (fact[past.WEEKDAY] >= 5):
+            hour *= 0.3
+        pace = _alike(passed_at - fact[past.STARTED] - elapsed, 90 + 0.3 * elapsed)
+        age = abs(started - fact[past.FINISHED])
+
+        row = rows[2 * number if is_own else len(own) + number]
+        for axis in range(3):
+            row[END + axis] = fact[past.TO + axis]
+        row[PLACE], row[SECONDS_LEFT], row[AGE] = fact[past.TO_PLACE], fact[past.FINISHED] - passed_at, age
+        passing = on_route * forward
+        if not is_own:
+            row[CROWD_PASSING], row[CROWD_ROUTE] = passing, passing * trail * (0.05 + near_origin)
+            row[CROWD_MATCH] = row[CROWD_ROUTE] * (0.2 + same_origin) * (0.3 + hour) * (0.3 + pace)
+            continue
+        recent = 1 / (1 + (age - youngest) / (7 * 86_400))
+        row[VISITS], row[RECENT], row[SAME_HOUR], row[SAME_ORIGIN] = 1.0, recent, hour, same_origin
+        row[HABIT] = same_origin * hour * (0.2 + recent)
+        row[WEEKLY] = hour * (0.2 + same_origin) if state[now.WEEKDAY] == fact[past.WEEKDAY] else 0.0
+        row[PASSING], row[ROUTE] = passing, passing * trail * (0.1 + same_origin)
+        row[CORRIDOR] = _alike(off, 800.0) ** 2 * forward * (0.1 + near_origin) * (0.2 + recent)
+        row[MATCH] = row[ROUTE] * (0.15 + hour) * (0.2 + recent) * (0.3 + pace)
+
+        row = rows[2 * number + 1]
+        for axis in range(3):
+            row[END + axis] = fact[past.FROM + axis]
+        row[PLACE], row[SECONDS_LEFT], row[AGE] = fact[past.FROM_PLACE], passed_at - fact[past.STARTED], age
+        came_here = _alike(apart(state, now.ORIGIN, fact, past.TO), 300.0)
+        row[BACK_RECENT], row[BACK_TODAY] = recent, _alike(age, 8 * 3600.0) * (0.2 + came_here)
+        row[BACK_ROUTE] = on_route * backward * trail * (0.1 + came_here) * (0.2 + recent)
