@@ -1,0 +1,193 @@
+"""The maps of a page about several people: places and flows, by cell, wherever enough people share them."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from wayfare.core.privacy import MIN_PEOPLE
+from wayfare.core.types import Floats
+from wayfare.diary.summary import counted, length
+from wayfare.maps.cells import cell_centres, cell_counts, cell_flows, cell_outlines, cell_width_m
+from wayfare.report.page.blocks import Card, Map, Part, Section
+from wayfare.report.page.canvas import Atlas, Layer
+from wayfare.report.page.charts import percent
+from wayfare.report.page.palette import INK, RAMP
+from wayfare.report.page.projection import RADIUS_M, Projection, box_around, busy_areas, named_views
+from wayfare.report.page.scope import Scope, is_home
+from wayfare.report.page.streets import street_pictures
+
+_MOST_CELLS, _MOST_FLOWS = 3000, 150
+_MOST_ROWS = 400_000  # beyond this, cell size is chosen on a sample
+_STREET_AREAS = 3
+_FLOW_RAMP = ("#8cc5c4", "#4fa3a8", "#1f7d8c", "#1b557a", "#22305e")
+
+
+def shared_maps(scope: Scope, atlas: Atlas) -> Section:
+    stops, noun = _visits(scope)
+    trips = scope.diary.trips.drop_nulls(["origin_lat", "origin_lon", "destination_lat", "destination_lon"])
+    if stops.is_empty() and trips.is_empty():
+        placed = scope.diary.stops["lat"].is_not_null().any()
+        return _section(
+            "Every stop is at a home, and homes are not shown." if placed else "There are no positions to map."
+        )
+    alone = "Make one person's page with --person ID."
+    if scope.people < MIN_PEOPLE:
+        return _section(
+            f"There is no map. A page about several people shows only places that at least {MIN_PEOPLE} of them "
+            f"share, and this diary has {scope.people}. {alone}"
+        )
+
+    def count_cells(rows: pl.DataFrame, resolution: int) -> pl.DataFrame:
+        return cell_counts(rows, resolution, total_people=scope.people).head(_MOST_CELLS)
+
+    def count_flows(rows: pl.DataFrame, resolution: int) -> pl.DataFrame:
+        flows = cell_flows(rows, resolution, total_people=scope.people, directed=False)
+        return flows.filter(pl.col("origin") != pl.col("destination")).head(_MOST_FLOWS)
+
+    cells, cell_size = _finest(count_cells, stops, (9, 8, 7, 6, 5), enough=0.6)
+    flows, zone_size = _finest(count_flows, trips, (8, 7, 6, 5, 4), enough=0.3)
+    if cells.is_empty() and flows.is_empty():
+        return _section(f"There is no map: no place or flow is shared by at least {MIN_PEOPLE} people. {alone}")
+
+    # Only what is shown may steer the views, or their edges would give away what is hidden.
+    lat, lon = cell_centres([*cells["cell"], *flows["origin"], *flows["destination"]])
+    weights = np.concatenate([cells["count"], flows["count"], flows["count"]]).astype(float)
+    project = Projection.around(lon)
+    x, y = project(lat, lon)
+    margin = cell_width_m(cell_size if cells.height else zone_size)
+    areas = busy_areas(x, y, weights, margin)
+    views = named_views(areas, box_around(x, y, margin))
+    streets = street_pictures(scope, project, [area.grown(1.5) for area in areas[:_STREET_AREAS]])
+
+    cards = []
+    if cells.height:
+        layer, legend = _cell_layer(cells, project, noun)
+        atlas.add("places", project, views, [layer], streets)
+        note = (
+            f"{noun.capitalize()}s away from home, in cells {_width(cell_size)} across. "
+            f"The map holds {percent(100 * cells['count'].sum() / stops.height)} of them."
+        )
+        cards.append(Card("Places", Map("places", legend, "Click a cell for its figures."), note))
+    if flows.height:
+        layers, legend = _flow_layers(flows, project)
+        atlas.add("flows", project, views, layers, streets)
+        note = (
+            f"Trips, both ways, between zones {_width(zone_size)} across. "
+            f"The map holds {percent(100 * flows['count'].sum() / trips.height)} of all trips."
+        )
+        cards.append(Card("Flows", Map("flows", legend, "Click a line for its figures."), note))
+    text = (
+        f"Only what at least {MIN_PEOPLE} people share is drawn, so blank ground may be hidden rather than unvisited."
+    )
+    if streets:
+        text += " The grey streets are traced by the tracks themselves, under the same rule."
+    return _section(text, cards)
+
+
+def _section(text: str, cards: list[Card] | None = None) -> Section:
+    return Section("Maps", "Places and flows", [Part(text, cards or [])])
+
+
+def _visits(scope: Scope) -> tuple[pl.DataFrame, str]:
+    """Stops away from home; or the ends of trips, in a diary whose stops have no positions."""
+    stops = scope.diary.stops
+    homes = scope.whole.places.filter(is_home("category"))["place_id"].implode()
+    at_home = is_home("activity") | pl.col("place_id").is_in(homes).fill_null(False)
+    if stops["lat"].is_not_null().any():
+        return stops.filter(~at_home).select("user_id", "lat", "lon").drop_nulls(), "stop"
+    away = scope.diary.trips.join(stops.filter(at_home), left_on="destination_stop_id", right_on="stop_id", how="anti")
+    return away.select("user_id", lat="destination_lat", lon="destination_lon").drop_nulls(), "arrival"
+
+
+def _finest(
+    count: Callable[[pl.DataFrame, int], pl.DataFrame], rows: pl.DataFrame, resolutions: tuple[int, ...], enough: float
+) -> tuple[pl.DataFrame, int]:
+    """The counts at the finest resolution that shows `enough` of the rows, or nearly as many as any does."""
+    sample = rows.gather_every(1 + rows.height // _MOST_ROWS)
+    tried = {}
+    for resolution in resolutions:
+        tried[resolution] = count(sample, resolution)
+        if tried[resolution]["count"].sum() >= enough * sample.height:
+            break
+    most = max(counts["count"].sum() for counts in tried.values())
+    best = next(resolution for resolution, counts in tried.items() if counts["count"].sum() >= 0.8 * most)
+    return tried[best] if sample.height == rows.height else count(rows, best), best
+
+
+def _width(resolution: int) -> str:
+    return length(float(f"{cell_width_m(resolution):.2g}"))
+
+
+def _classes(counts: pl.Series, ramp: tuple[str, ...], noun: str) -> tuple[list[str], dict[str, str]]:
+    """Each count's colour, and the legend. Counts are skewed, so classes widen by a steady factor."""
+    values = counts.to_numpy()
+    low, high = int(values.min()), int(values.max())
+    inner = {int(float(f"{edge:.2g}")) for edge in np.geomspace(low, high, len(ramp) + 1)[1:-1]}
+    edges = [low, *sorted(edge for edge in inner if low < edge <= high), high + 1]
+    shades = ramp[-(len(edges) - 1) :]
+    labels = [f"{start:,}" if end == start + 1 else f"{start:,}–{end - 1:,}" for start, end in pairwise(edges)]
+    labels[-1] += f" {noun}s"
+    return [shades[at] for at in np.searchsorted(edges, values, "right") - 1], dict(zip(labels, shades, strict=True))
+
+
+def _tips(counts: pl.DataFrame, noun: str) -> list[str]:
+    return [
+        f"{counted(count, noun)} by {counted(people, 'person')}" for count, people in counts["count", "people"].rows()
+    ]
+
+
+def _cell_layer(cells: pl.DataFrame, project: Projection, noun: str) -> tuple[Layer, dict[str, str]]:
+    xs, ys = [], []
+    for outline in cell_outlines(cells["cell"]):
+        x, y = project(outline[:, 1], outline[:, 0])
+        xs.append(_rounded(x[0] + RADIUS_M * np.radians(outline[:, 0] - outline[0, 0])))
+        ys.append(_rounded(y))
+    colour, legend = _classes(cells["count"], RAMP, noun)
+    style = {
+        "xs": "xs",
+        "ys": "ys",
+        "fill_color": "colour",
+        "fill_alpha": 0.78,
+        "line_color": "white",
+        "line_width": 0.4,
+    }
+    data = {"xs": xs, "ys": ys, "colour": colour, "tip": _tips(cells, noun), "people": cells["people"].to_list()}
+    return Layer("cells", "Patches", style, data, {"line_color": INK, "line_width": 2.5}), legend
+
+
+def _flow_layers(flows: pl.DataFrame, project: Projection) -> tuple[list[Layer], dict[str, str]]:
+    flows = flows.reverse()  # the busiest on top
+    (x0, y0), (x1, y1) = (project(*cell_centres(flows[end])) for end in ("origin", "destination"))
+    along = np.linspace(0, 1, 13)[:, None]
+    bow = 0.4 * along * (1 - along)  # a slight curve keeps flows along one line apart
+    xs, ys = x0 + along * (x1 - x0) - bow * (y1 - y0), y0 + along * (y1 - y0) + bow * (x1 - x0)
+    colour, legend = _classes(flows["count"], _FLOW_RAMP, "trip")
+    counts = flows["count"].to_numpy()
+    data = {
+        "xs": [_rounded(line) for line in xs.T],
+        "ys": [_rounded(line) for line in ys.T],
+        "colour": colour,
+        "width": (1 + (8 if flows.height < 50 else 5) * counts / counts.max()).round(1),
+        "tip": _tips(flows, "trip"),
+        "people": flows["people"].to_list(),
+    }
+    style = {
+        "xs": "xs",
+        "ys": "ys",
+        "line_color": "colour",
+        "line_width": "width",
+        "line_alpha": 0.85,
+        "line_cap": "round",
+    }
+    zones = np.unique(np.column_stack([np.r_[x0, x1], np.r_[y0, y1]]), axis=0)
+    dots = {"x": "x", "y": "y", "size": 6, "fill_color": "white", "line_color": INK}
+    return [
+        Layer("flows", "MultiLine", style, data, {"line_color": RAMP[2], "line_alpha": 1.0}),
+        Layer("zones", "Scatter", dots, {"x": _rounded(zones[:, 0]), "y": _rounded(zones[:, 1])}),
+    ], legend
+
+
+def _rounded(values: Floats) -> list[int]:
+    return [round(value) for value in values.tolist()]

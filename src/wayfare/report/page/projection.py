@@ -1,0 +1,83 @@
+"""Where the maps look: Web Mercator, cut where there is no data, and the areas worth opening on."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wayfare.core.types import Floats
+
+RADIUS_M = 6_378_137.0  # of the sphere that map tiles use
+WORLD_M = 2 * np.pi * RADIUS_M
+_AREA_REACH_M = 70_000
+_SMALLEST_VIEW_M = 900
+_MOST_AREAS = 8
+
+
+class Box(NamedTuple):
+    west: float
+    south: float
+    east: float
+    north: float
+
+    def grown(self, factor: float) -> "Box":
+        """A square about the same centre, `factor` times the longer side."""
+        x, y = (self.west + self.east) / 2, (self.south + self.north) / 2
+        half = factor * max(self.east - self.west, self.north - self.south) / 2
+        return Box(x - half, y - half, x + half, y + half)
+
+
+@dataclass(frozen=True)
+class Projection:
+    middle_lon: float
+
+    @classmethod
+    def around(cls, lon: ArrayLike) -> Self:
+        """The map is cut in the widest stretch without data, so a town on the date line stays in one piece."""
+        used = np.unique(np.rint(np.asarray(lon, float)) % 360)
+        gaps = np.diff(used, append=used[0] + 360)
+        return cls(float((used[gaps.argmax()] + gaps.max() / 2) % 360 - 180))
+
+    def __call__(self, lat: ArrayLike, lon: ArrayLike) -> tuple[Floats, Floats]:
+        lon = np.asarray(lon, float)
+        x = np.radians(lon - 360 * np.rint((lon - self.middle_lon) / 360))
+        y = np.arctanh(np.sin(np.radians(np.clip(np.asarray(lat, float), -89.9, 89.9))))
+        return RADIUS_M * x, RADIUS_M * y
+
+
+def stretch(y: float) -> float:
+    """Map metres to each true metre."""
+    return float(np.cosh(y / RADIUS_M))
+
+
+def box_around(x: Floats, y: Floats, margin_m: float = 0.0) -> Box:
+    scale = stretch(float(np.median(y)))
+    margin_x, margin_y = (max(scale * margin_m, (scale * _SMALLEST_VIEW_M - np.ptp(axis)) / 2) for axis in (x, y))
+    return Box(*map(float, (x.min() - margin_x, y.min() - margin_y, x.max() + margin_x, y.max() + margin_y)))
+
+
+def busy_areas(x: Floats, y: Floats, weights: Floats, margin_m: float = 0.0) -> list[Box]:
+    """Town-sized boxes around these points, busiest first. A few stray points do not widen a box."""
+    areas: list[Box] = []
+    while len(x) and len(areas) < _MOST_AREAS:
+        _, square = np.unique(x // 30_000 + 1j * (y // 30_000), return_inverse=True)
+        busiest = square == np.bincount(square, weights).argmax()
+        middle_x, middle_y = x[busiest].mean(), y[busiest].mean()
+        away = np.hypot(x - middle_x, y - middle_y)
+        near = away <= _AREA_REACH_M * stretch(middle_y)
+        bulk = np.quantile(away[near], 0.9, weights=weights[near], method="inverted_cdf")
+        core = near & (away <= 1.5 * bulk + 1000)
+        areas.append(box_around(x[core], y[core], margin_m))
+        x, y, weights = x[~near], y[~near], weights[~near]
+    return areas
+
+
+def named_views(areas: list[Box], everything: Box) -> dict[str, Box]:
+    """The choices in a map's menu."""
+    views = {"Busiest area": areas[0]}
+    for number, area in enumerate(areas[1:], 2):
+        lat = np.degrees(np.arctan(np.sinh((area.south + area.north) / 2 / RADIUS_M)))
+        lon = (np.degrees((area.west + area.east) / 2 / RADIUS_M) + 180) % 360 - 180
+        views[f"Area {number}: {abs(lat):.1f}°{'NS'[int(lat < 0)]} {abs(lon):.1f}°{'EW'[int(lon < 0)]}"] = area
+    return views if np.allclose(everything, areas[0], rtol=0, atol=100) else views | {"Everything": everything}

@@ -1,0 +1,99 @@
+"""The street pattern that the tracks draw: a picture of the spots that enough different people have passed."""
+
+import base64
+import io
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from wayfare.core.localtime import SECOND
+from wayfare.core.privacy import MIN_PEOPLE
+from wayfare.core.types import Array, Floats, Ints
+from wayfare.report.page.projection import Box, Projection, stretch
+from wayfare.report.page.scope import Scope, is_home
+
+_FINEST_M = 22
+_MOST_PIXELS = 1800  # along a side
+_HOME_BERTH_M = 200  # a household can be five people, so nobody's track counts near their home
+_JOIN_SECONDS, _JOIN_M = 35, 450  # fixes this close are joined up; longer steps would cut corners
+_MOST_FIXES = 30_000_000  # fewer fixes can only hide a street, never show one
+_INK = (58, 84, 98)
+
+
+class Picture(NamedTuple):
+    box: Box
+    url: str
+
+
+def street_pictures(scope: Scope, project: Projection, boxes: Sequence[Box]) -> list[Picture]:
+    """One for each square box in which there is something to show."""
+    sides = [_side(box) for box in boxes]
+    people = [np.zeros(side * side, np.int32) for side in sides]
+    for x, y, times in _tracks(scope, project):
+        for box, side, counts in zip(boxes, sides, people, strict=True):
+            counts[_pixels(x, y, times, box, side)] += 1  # once, however often a pixel is listed
+    return [
+        Picture(box, _png(counts.reshape(side, side)))
+        for box, side, counts in zip(boxes, sides, people, strict=True)
+        if counts.max() >= MIN_PEOPLE
+    ]
+
+
+def _side(box: Box) -> int:
+    metres = (box.east - box.west) / stretch((box.south + box.north) / 2)
+    return int(np.clip(metres / _FINEST_M, 1, _MOST_PIXELS))
+
+
+def _tracks(scope: Scope, project: Projection) -> Iterator[tuple[Floats, Floats, Ints]]:
+    """Each person's fixes on trips, away from home."""
+    homes = (
+        scope.whole.places.filter(is_home("category")).drop_nulls(["lat", "lon"]).partition_by("user_id", as_dict=True)
+    )
+    trip_id = pl.col("trip_id")
+    on_trips = trip_id.is_in(scope.diary.trips["trip_id"].implode()) if scope.dates_chosen else trip_id.is_not_null()
+    seen = 0
+    for batch in scope.whole.fix_batches(on_trips):
+        for person, fixes in batch.select("user_id", "time", "lat", "lon").group_by("user_id", maintain_order=True):
+            x, y = project(fixes["lat"].to_numpy(), fixes["lon"].to_numpy())
+            away = np.isfinite(x + y)
+            if person in homes:
+                for home_x, home_y in zip(*project(homes[person]["lat"], homes[person]["lon"]), strict=True):
+                    away &= (x - home_x) ** 2 + (y - home_y) ** 2 > (_HOME_BERTH_M * stretch(home_y)) ** 2
+            yield np.where(away, x, np.nan), y, fixes["time"].to_physical().to_numpy()
+            seen += fixes.height
+            if seen > _MOST_FIXES:
+                return
+
+
+def _pixels(x: Floats, y: Floats, times: Ints, box: Box, side: int) -> Ints:
+    """Those that a track touches, counted along rows from the top left."""
+    rows = np.flatnonzero((x >= box.west) & (x < box.east) & (y > box.south) & (y <= box.north))
+    size = (box.east - box.west) / side
+    across, down = (x[rows] - box.west) / size, (box.north - y[rows]) / size
+    right, lower = np.diff(across), np.diff(down)
+    steps = np.maximum(np.abs(right), np.abs(lower))
+    longest = _JOIN_M * stretch(box.north) / size
+    close = (np.diff(rows) == 1) & (np.diff(times[rows]) <= _JOIN_SECONDS * SECOND)
+    joined = np.flatnonzero(close & (steps > 1) & (steps < longest))
+    extra = steps[joined].astype(np.int64)
+    start = np.repeat(joined, extra)
+    along = (np.arange(len(start)) - np.repeat(np.cumsum(extra) - extra, extra) + 1) / np.repeat(extra + 1, extra)
+    across = np.concatenate([across, across[start] + along * right[start]])
+    down = np.concatenate([down, down[start] + along * lower[start]])
+    return np.minimum(down.astype(np.int64), side - 1) * side + np.minimum(across.astype(np.int64), side - 1)
+
+
+def _png(people: Array) -> str:
+    """Three shades for more and more people; clear wherever they are too few."""
+    from PIL import Image
+
+    shown = people >= MIN_PEOPLE
+    shades = np.zeros(people.shape, np.uint8)
+    shades[shown] = 1 + np.searchsorted(np.quantile(people[shown], [0.45, 0.8]), people[shown])
+    image = Image.fromarray(shades)
+    image.putpalette(_INK * 4)
+    file = io.BytesIO()
+    image.save(file, "PNG", bits=2, transparency=bytes([0, 75, 130, 205]))
+    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()

@@ -1,0 +1,145 @@
+"""Put the page together, and write it."""
+
+from collections.abc import Iterable, Mapping
+from datetime import date
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from wayfare import __version__
+from wayfare.core.errors import InputError
+from wayfare.core.privacy import MIN_PEOPLE
+from wayfare.core.storage import atomic_file
+from wayfare.core.types import PathLike
+from wayfare.diary.model import Diary
+from wayfare.diary.summary import counted, is_dated, length, summarise
+from wayfare.predict.evaluation import Evaluation
+from wayfare.report.page import provenance
+from wayfare.report.page.blocks import Section
+from wayfare.report.page.canvas import TILE_HOST, Atlas, bokeh_script, read_polygons
+from wayfare.report.page.places import shared_maps
+from wayfare.report.page.replay import Replay, player
+from wayfare.report.page.scope import Scope, narrow
+from wayfare.report.page.scores import model_part
+from wayfare.report.page.timeline import timeline
+from wayfare.report.page.travel import travel
+
+
+def write_report(
+    diary: Diary,
+    path: PathLike,
+    *,
+    evaluations: Iterable[Evaluation] = (),
+    person: str | None = None,
+    start: date | str | None = None,
+    end: date | str | None = None,
+    internal: bool = False,
+    polygons: Any = None,
+    tiles: bool = False,
+    left_out: Iterable[str] = (),
+    replay: Replay | None = None,
+    forecast: Any = None,
+) -> Path:
+    """Write one HTML file that opens with no network.
+
+    A page about several people shows no ids, homes or single tracks, and no cell of fewer than five people. With
+    `person`, or a diary of one, it is that person's page, with their days on a timeline and the `replay` of a trip.
+    `start` and `end` are the first and last local days to show. `internal` adds coverage per person and the names of
+    skipped files, and marks the page as not for sharing. `polygons` (a file or a GeoDataFrame) are outlined on the
+    maps. `tiles` makes the page fetch an OpenStreetMap background when opened. `left_out` is sentences to list.
+    """
+    if not isinstance(diary, Diary):
+        raise InputError(f"A report is made from a Diary; got {type(diary).__name__}. See build_diary and Diary.load.")
+    path = Path(path)
+    check_report_path(path)
+    scope = narrow(diary, person=person, start=start, end=end, internal=internal)
+    facts = summarise(scope.diary)
+    atlas = Atlas(None if polygons is None else read_polygons(polygons), tiles)
+    data: dict[str, Any] = {"maps": atlas.maps}
+
+    if scope.person:
+        maps, data["timeline"] = timeline(scope, atlas)
+    else:
+        maps = shared_maps(scope, atlas)
+    models = [model_part(scope, evaluation) for evaluation in evaluations]
+    if replay is not None and (played := player(scope, replay, atlas)):
+        part, data["replay"] = played
+        models.append(part)
+    sections = [
+        provenance.reading(scope, facts),
+        provenance.coverage(scope, facts),
+        travel(scope, facts),
+        maps,
+        Section("Models", "How well the models predict", models) if models else None,
+        provenance.settings(scope, list(left_out)),
+    ]
+    scripts = [
+        _asset(f"{name}.js") for name in ("page", "maps", "timeline", "replay") if name == "page" or data.get(name)
+    ]
+    page = _templates().get_template("page.html")
+    html = page.render(
+        **_heading(scope, facts),
+        sections=[section for section in sections if section],
+        style=_asset("page.css") + _asset("figures.css"),
+        bokeh=bokeh_script() if atlas.maps else "",
+        script="\n".join(scripts),
+        data=data,
+        tile_host=TILE_HOST if tiles and atlas.maps else "",
+        version=__version__,
+    )
+    with atomic_file(path) as scratch:
+        scratch.write_text(html, encoding="utf-8", errors="replace")
+    return path
+
+
+def check_report_path(path: PathLike) -> None:
+    """Refuse any other ending, so that a slip cannot put the page over a log or a table."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is a web page, so its name must end in .html; got {path}.")
+
+
+def _heading(scope: Scope, facts: Mapping[str, Any]) -> dict[str, Any]:
+    days = [facts["first_day"], facts["last_day"]] if facts["first_day"] and is_dated(scope.diary) else []
+    per_day, distance = facts["trips_per_day"], facts["distance_per_day_m"]
+    tiles = {
+        "places" if scope.person else "people": f"{facts['places' if scope.person else 'people']:,}",
+        "valid days": f"{facts['complete_days']:,}",
+        "trips": f"{facts['trips']:,}",
+        "trips a day": None if per_day is None else f"{per_day:.1f}",
+        "travelled a day": distance and length(distance),
+    }
+    if scope.person:
+        privacy = "One person's page. It shows where they live and go: share it as carefully as the logs."
+    else:
+        privacy = f"No ids, homes or single tracks are shown, nor any map cell of fewer than {MIN_PEOPLE} people."
+    return {
+        "title": f"The travel of {scope.person or counted(scope.people, 'person')}"
+        if scope.people
+        else "An empty diary",
+        "period": " to ".join(dict.fromkeys(map(provenance.day_text, days))),
+        "simulated": bool(scope.diary.info.get("simulated")),
+        "internal": scope.internal,
+        "privacy": "" if scope.internal and not scope.person else privacy,
+        "tiles": {name: text for name, text in tiles.items() if text},
+    }
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters["kind"] = lambda block: type(block).__name__.lower()
+    return environment
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
