@@ -15,6 +15,7 @@ from wayfare.diary.model import Diary
 from wayfare.simulate.phones import PHONES, record
 from wayfare.simulate.residents import HOUR, Resident, households
 from wayfare.simulate.streets import Streets
+from wayfare.simulate.survey import Survey, forgetful_survey
 from wayfare.simulate.truth import Setting, true_diary
 
 MAX_PERSON_DAYS = 500_000
@@ -26,6 +27,14 @@ class Town:
 
     fixes: pl.DataFrame
     diary: Diary
+
+    def reported(self, *, omit: float = 0.25, merge: float = 0.4, shift: float = 0.04, seed: int = 0) -> Survey:
+        """The trips as these people would report them in a survey, with times rounded to five minutes.
+
+        `omit` is the chance that a short outing is forgotten, `merge` that a short stop on the way is, and `shift`
+        that a trip is put an hour or more off.
+        """
+        return forgetful_survey(self.diary, omit=omit, merge=merge, shift=shift, seed=seed)
 
     def __repr__(self) -> str:
         people, trips = self.diary.people.height, self.diary.trips.height
