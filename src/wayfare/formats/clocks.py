@@ -54,8 +54,8 @@ def localise(clock: pl.Series, tz: str, *, groups: pl.Series | None = None, sour
         first_later = _step_back(run["at"].to_numpy()) if together else None
         if first_later is None and choice is None:
             raise InputError(
-                f"In {source}, {clock[run['row'][0]]} occurs twice in {zone}, as the clocks went back, and the order of "
-                f"the rows does not say which is meant. Give --tz {zone}:earlier or --tz {zone}:later."
+                f"In {source}, {clock[run['row'][0]]} occurs twice in {zone}, as the clocks went back, and the order "
+                f"of the rows does not say which is meant. Give --tz {zone}:earlier or --tz {zone}:later."
             )
         start = first_later if first_later is not None else 0 if choice == "later" else run.height
         use_later[run["row"].to_numpy()[start:]] = True

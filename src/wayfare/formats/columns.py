@@ -68,8 +68,8 @@ def parse_numbers(
     mark = decimal_mark(text) or decimal
     if mark is None and (unsure := text.filter(text.str.contains(_GROUPED_BY[","]))).len():
         raise InputError(
-            f"In {source}, column {values.name!r} has numbers such as {unsure[0]!r}, where the comma could mark decimals "
-            "or thousands. Save them with a decimal point and no thousands separator."
+            f"In {source}, column {values.name!r} has numbers such as {unsure[0]!r}, where the comma could mark "
+            "decimals or thousands. Save them with a decimal point and no thousands separator."
         )
     group, digits = "." if mark == "," else ",", pl.first()
     digits = (

@@ -90,9 +90,9 @@ def find_layout(source: Source) -> Layout:
     else:
         separators = [mark for mark in "\t;|," if mark in text] or [","]
     readings = [_reading(lines, separator, encoding) for separator in separators]
-    score, layout = max(readings, key=lambda reading: reading[0])
+    layout = max(readings, key=lambda reading: reading[0])[1]
     if len(layout.names) == 1 and (spaced := _reading(lines, " ", encoding))[0][0] and len(spaced[1].names) > 2:
-        score, layout = spaced
+        layout = spaced[1]
     if len(layout.names) > limits.MAX_COLUMNS:
         raise InputError(f"{source.name} has over {limits.MAX_COLUMNS:,} columns, which is the limit.")
     return layout
@@ -128,7 +128,8 @@ def _has_row_names(sample: list[list[str]]) -> bool:
 def _check_line(source: Source, length: int) -> None:
     if length > limits.MAX_LINE_BYTES:
         raise InputError(
-            f"{source.name} has a row of over {limits.MAX_LINE_BYTES >> 20} MB, which is the limit. A quote may be unclosed."
+            f"{source.name} has a row of over {limits.MAX_LINE_BYTES >> 20} MB, which is the limit. "
+            "A quote may be unclosed."
         )
 
 

@@ -3,6 +3,8 @@
 import importlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -188,10 +190,13 @@ def _read_one(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]:
     with source.explained():
         name = _format(source, options)
         reader = _reader(name)
-        for frame in (
-            [reader.read_together([source], options)] if name in READ_TOGETHER else reader.read(source, options)
-        ):
+        frames = [reader.read_together([source], options)] if name in READ_TOGETHER else reader.read(source, options)
+        rows = timed = 0
+        for frame in frames:
+            rows, timed = rows + frame.height, timed + frame["time"].count()
             yield _finished(frame, source)
+    if rows and not timed:
+        warn(f"{source.name} has positions but no dates and times, so a diary can use none of it.")
 
 
 def _format(source: Source, options: ReadOptions) -> str:
@@ -204,24 +209,21 @@ def _read_batch(
 ) -> tuple[list[pl.DataFrame], list[tuple[Source, InputError]]]:
     """Files of one fixed layout are parsed together; if that fails, singly, to find the one at fault."""
 
-    def shared_format(source: Source) -> tuple[str, str | None] | None:
-        try:
+    def shared_format(source: Source) -> str | None:
+        with suppress(InputError):
             name = _format(source, options)
-        except InputError:
-            return None
-        return (name, source.person if name == "tdrive" else None) if name in READ_TOGETHER else None
+            return name if name in READ_TOGETHER and not source.device else None
+        return None
 
     frames, failures = [], []
     for shared, group in groupby(batch, shared_format):
         sources = list(group)
-        if shared:
-            try:
-                with sources[0].explained():
-                    frame = _reader(shared[0]).read_together(sources, options)
-                frames.append(_finished(frame, Source(sources[0].name, person=shared[1], label=sources[0].label)))
+        if shared and len(sources) > 1:
+            with suppress(InputError), sources[0].explained():
+                frames.append(
+                    _finished(_reader(shared).read_together(sources, options), replace(sources[0], person=None))
+                )
                 continue
-            except InputError:
-                pass
         for source in sources:
             try:
                 frames += list(_read_one(source, options))
@@ -234,6 +236,9 @@ def _finished(frame: pl.DataFrame, source: Source) -> pl.DataFrame:
     """With a person on every row, our columns first, and the axes checked."""
     _check_axes(frame, source.name)
     people = frame.get_column("user_id", default=None)
+    if source.device and "log_source" not in frame.columns:
+        device = pl.repeat(source.device, frame.height, dtype=pl.String)
+        frame = frame.with_columns(log_source=device if people is None else pl.coalesce("user_id", device))
     if source.person is not None or people is None or (people.null_count() == people.len() > 0):
         frame = frame.with_columns(user_id=pl.repeat(str(source.person or source.label), frame.height, dtype=pl.String))
     elif people.null_count():
@@ -251,8 +256,8 @@ def _check_axes(frame: pl.DataFrame, source: str) -> None:
     placed = int(((lat > 0) & (lon > 0)).sum())
     if ((lat > 90) & (lat <= 180) & (lon <= 90)).sum() * 2 > placed:
         raise InputError(
-            f"In {source}, latitude and longitude look swapped: most latitudes are beyond 90°, and all is well when the "
-            "two are exchanged. Name them the other way round, as in --columns lat=lon,lon=lat."
+            f"In {source}, latitude and longitude look swapped: most latitudes are beyond 90°, and all is well when "
+            "the two are exchanged. Name them the other way round, as in --columns lat=lon,lon=lat."
         )
     if ((lat > 180) | (lon > 360)).sum() * 2 > placed > 2:
         raise InputError(

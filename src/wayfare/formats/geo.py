@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,8 +31,11 @@ class Layer(NamedTuple):
     geometry: Array
 
 
-def read_layer(source: PathLike | Source | Any, *, layer: str | None = None) -> Layer:
-    """A vector file in any coordinate system, or a GeoDataFrame. Of several layers, the first unless one is named."""
+def read_layer(source: PathLike | Source | Any, *, layer: str | None = None, prefer: Sequence[str] = ()) -> Layer:
+    """A vector file in any coordinate system, or a GeoDataFrame.
+
+    Of several layers it reads the one named `layer`; or else the first whose name or kind of shape is in `prefer`.
+    """
     if isinstance(source, Layer):
         return source
     if not isinstance(source, str | os.PathLike | Source):
@@ -50,10 +53,10 @@ def read_layer(source: PathLike | Source | Any, *, layer: str | None = None) -> 
         # GDAL would also open files that only point to other files or to web addresses.
         if not (head.startswith(_MAGIC) or head.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"{", b"")):
             raise InputError(f"{file.name} is not GeoJSON, TopoJSON, GeoPackage, Shapefile, FlatGeobuf or GeoParquet.")
-        return _read_with_gdal(path, file, layer, is_json=not head.startswith(_MAGIC))
+        return _read_with_gdal(path, file, layer, prefer, is_json=not head.startswith(_MAGIC))
 
 
-def _read_with_gdal(path: Path, file: Source, layer: str | None, *, is_json: bool) -> Layer:
+def _read_with_gdal(path: Path, file: Source, layer: str | None, prefer: Sequence[str], *, is_json: bool) -> Layer:
     import pyogrio
     import shapely
 
@@ -70,12 +73,14 @@ def _read_with_gdal(path: Path, file: Source, layer: str | None, *, is_json: boo
         target = f"{driver}:{path}"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # GDAL's remarks on a file that it reads all the same
-        names = [name for name, kind in pyogrio.list_layers(target) if kind]
+        kinds = {name: kind.split()[0] for name, kind in pyogrio.list_layers(target) if kind}
+        names = list(kinds)
+        preferred = [name for wish in prefer for name, kind in kinds.items() if wish in (name, kind)]
         if not names or layer not in (None, *names):
             raise InputError(
                 f"{file.name} has no layer {layer or 'with shapes'!r}. It has: {', '.join(names) or 'none'}."
             )
-        meta, arrow = pyogrio.read_arrow(target, layer=layer or names[0], datetime_as_string=True)
+        meta, arrow = pyogrio.read_arrow(target, layer=layer or [*preferred, *names][0], datetime_as_string=True)
     column = meta["geometry_name"] or "wkb_geometry"
     geometry = shapely.from_wkb(arrow[column].to_numpy(zero_copy_only=False), on_invalid="fix")
     return Layer(_plain_frame(arrow.drop_columns([column])), _in_degrees(geometry, meta["crs"], file.name))
@@ -112,25 +117,28 @@ def _read_geoparquet(path: Path, name: str) -> Layer:
     return Layer(table.drop(*meta["columns"]), _in_degrees(geometry, about.get("crs"), name))
 
 
-def _in_degrees(geometry: Array, crs: Any, name: str) -> Array:
-    """With no coordinate system given, positions must look like degrees."""
-    import shapely
-
-    if crs is not None and crs not in ("EPSG:4326", "OGC:CRS84", "EPSG:4979"):
+def in_degrees(points: Array, crs: Any, name: str) -> Array:
+    """Rows of x and y as longitude and latitude. With no coordinate system given, they must look like those already."""
+    if crs is not None and str(crs) not in ("EPSG:4326", "OGC:CRS84", "EPSG:4979"):
         import pyproj
 
         try:
             transformer = pyproj.Transformer.from_crs(pyproj.CRS.from_user_input(crs), "OGC:CRS84", always_xy=True)
         except pyproj.exceptions.ProjError:
             raise InputError(f"The coordinate system of {name} cannot be converted to WGS 84.") from None
-        geometry = shapely.transform(geometry, transformer.transform, interleaved=False)
-    corners = np.abs(shapely.bounds(geometry)).reshape(-1, 4)
-    if (corners > 360).any(axis=1).sum() * 2 > len(corners):
+        points = np.column_stack(transformer.transform(points[:, 0].copy(), points[:, 1].copy()))
+    if (np.abs(points) > 360).any(axis=1).sum() * 2 > len(points):
         raise InputError(
             f"The positions in {name} are not degrees, and it does not say what they are. Save it with its "
             "coordinate system (for a Shapefile, the .prj file)."
         )
-    return geometry
+    return points
+
+
+def _in_degrees(geometry: Array, crs: Any, name: str) -> Array:
+    import shapely
+
+    return np.asarray(shapely.transform(geometry, lambda points: in_degrees(points, crs, name)))
 
 
 def write_layer(table: TableLike, geometry: Array, path: PathLike) -> None:

@@ -52,6 +52,12 @@ GOOGLE_FORMATS = ("google_records", "google_semantic", "google_timeline")
 READ_TOGETHER = ("geolife", "tdrive", "cabspotting")
 
 
+def head_text(source: Source) -> str:
+    """The start of the file, good enough to recognise it by."""
+    head = source.read(HEAD_BYTES)
+    return head.decode(json.detect_encoding(head), errors="replace")
+
+
 def format_of(source: Source) -> str:
     """The name of the module in this package that reads `source`."""
     if source.ending in _BY_ENDING:
@@ -60,13 +66,13 @@ def format_of(source: Source) -> str:
         with source.explained():
             archive_of(source.path, source.members)
         raise InputError(f"{source.name} lies more than {MAX_ARCHIVE_DEPTH} archives deep, which is the limit.")
-    head = source.read(HEAD_BYTES)
+    head = source.read(512)
     if head[8:12] == b".FIT":
         return "fit"
     if head[257:262] == b"ustar":
         raise InputError(f"{source.name} is a tar archive. Unpack it, or use zip.")
     if head.startswith((b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return "tabular"
-    text = head.decode(json.detect_encoding(head), errors="replace")
+    text = head_text(source)
     known = next((name for name, signature in _SIGNATURES.items() if signature.match(text)), None)
     return known or _IF_UNRECOGNISED.get(source.ending, "tabular")

@@ -135,17 +135,17 @@ def _is_google(source: Source) -> bool:
 def _with_people(sources: list[Source], user: str | None) -> list[Source]:
     """Files of one name in different folders are different people, told apart by as many folders as it takes."""
     namesakes: dict[str, set[tuple[str, ...]]] = defaultdict(set)
-    people = [_person(source, user) for source in sources]
-    for source, person in zip(sources, people, strict=True):
-        if person is None:
-            namesakes[source.stem].add(source.parts[:-1])
+    for source in sources:
+        namesakes[source.stem].add(source.parts[:-1])
     depths = {stem: _folders_needed(folders) for stem, folders in namesakes.items()}
-    return [
-        replace(
-            source, person=person, label=person or "/".join((*source.parts[-1 - depths[source.stem] : -1], source.stem))
-        )
-        for source, person in zip(sources, people, strict=True)
-    ]
+
+    def named(source: Source) -> Source:
+        person, stem = _person(source, user), source.stem
+        label = "/".join((*source.parts[-1 - depths[stem] : -1], stem)) if depths[stem] else stem
+        device = label + source.ending if user is not None and len(sources) > 1 else None
+        return Source(source.path, source.members, source.size, person, person or label, device)
+
+    return [named(source) for source in sources]
 
 
 def _folders_needed(folders: set[tuple[str, ...]]) -> int:

@@ -34,6 +34,7 @@ class Source:
     size: int = 0
     person: str | None = None  # whose it is, if that is settled before it is read
     label: str = ""  # the person's name, should the file turn out to name nobody
+    device: str | None = None  # what to call it, among several files that are one person's
 
     @property
     def name(self) -> str:
@@ -139,7 +140,8 @@ class _Gunzipped(io.RawIOBase):
 def check_expansion(name: str, packed: int, unpacked: int) -> None:
     if unpacked > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * packed):
         raise InputError(
-            f"{name} expands to over {MAX_EXPANSION} times its size, which is the limit. If you trust it, unpack it first."
+            f"{name} expands to over {MAX_EXPANSION} times its size, which is the limit. "
+            "If you trust it, unpack it first."
         )
 
 

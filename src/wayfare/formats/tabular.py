@@ -77,7 +77,7 @@ USUAL_NAMES = {
     "occupied": ("occupied", "occupancy"),
     "mode": ("mode",),
     "rejected": ("rejected",),
-    "source": (),  # only if named: in most tables "source" means GPS or Wi-Fi, not another device
+    "log_source": ("log_source",),
 }
 _PERHAPS_PEOPLE = ("id", "traj_id", "trajectory_id", "track_id")  # unless they number the rows
 _ALIASES = {
@@ -91,7 +91,9 @@ _ALIASES = {
     "datetime": "time",
 }
 _UTC_BY_DEFINITION = ("mmsi", "individual_local_identifier", "tag_local_identifier", "location_long")  # AIS, Movebank
-_DEGREES = r"""^\s*([NSEW]?)\s*(-?)(\d+(?:[.,]\d+)?)\s*[°º]?\s*(?:(\d+(?:[.,]\d+)?)\s*['′’])?\s*(?:(\d+(?:[.,]\d+)?)\s*(?:"|″|''))?\s*([NSEW]?)\s*$"""
+_UTC_COLUMNS = ("timestamp", "basedatetime", "time", "datetime", "t", "date")
+_PART = r"(\d+(?:[.,]\d+)?)\s*"
+_DEGREES = rf"""^\s*([NSEW]?)\s*(-?){_PART}[°º]?\s*(?:{_PART}['′’])?\s*(?:{_PART}(?:"|″|''))?\s*([NSEW]?)\s*$"""
 
 
 def chosen_columns(columns: dict[str, str] | None) -> dict[str, str]:
@@ -138,7 +140,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]:
 
 
 def _settled(first: pl.DataFrame, options: ReadOptions, chunks: Iterator[pl.DataFrame], source: str) -> ReadOptions:
-    """What must be decided once for all of a file's chunks: who the people are, and whether days or months come first."""
+    """What is decided once for all of a file's chunks: who the people are, and whether days or months come first."""
     chosen = dict(options.columns or {})
     if person := _person_column(first, chosen, source):
         chosen["user_id"] = person
@@ -177,7 +179,7 @@ def _person_column(table: pl.DataFrame, chosen: dict[str, str], source: str) -> 
 
 
 def table_fixes(table: pl.DataFrame, options: ReadOptions, source: str, *, typed: bool = True) -> pl.DataFrame:
-    """The table under our names and types. If it is not `typed`, its other columns get the types their text suggests."""
+    """The table under our names and types. Unless it is `typed`, other columns get the types their text suggests."""
     if is_polylines(table):
         table, options = unrolled(table, source), ReadOptions()
     chosen = options.columns or {}
@@ -187,8 +189,6 @@ def table_fixes(table: pl.DataFrame, options: ReadOptions, source: str, *, typed
         if role not in names:
             needed = role if role in ("lat", "lon") else None
             names[role] = find_column(table, usual, named=chosen.get(role), role=needed, source=source)
-    if "imported_kind" in table.columns and "source" in table.columns:
-        names["source"] = names["source"] or "source"
     found = {role: table[name] for role, name in names.items() if name}
     decimal = None if typed else decimal_of(table)
 
@@ -197,10 +197,13 @@ def table_fixes(table: pl.DataFrame, options: ReadOptions, source: str, *, typed
 
     ours = {role: _column(role, values, decimal, source) for role, values in found.items()}
     ours |= {role: natural(ours[role]) for role in ("trip_id", "occupied", "mode") if role in ours}
+    if "mode" in ours and ours["mode"].dtype.is_numeric() and "mode" not in chosen:  # a device's setting, or a code
+        ours["mode_in_file"] = ours.pop("mode")
     if "user_id" in ours and not typed:
         ours["user_id"] = unescape_formulas(ours["user_id"])
     time_names = time_columns(table, named=chosen.get("time"), source=source)
-    tz = options.tz or ("UTC" if find_column(table, _UTC_BY_DEFINITION) else None)
+    is_utc = find_column(table, _UTC_BY_DEFINITION) and name_key(time_names[0]) in _UTC_COLUMNS
+    tz = "UTC" if is_utc else options.tz
     ours["time"] = find_times(
         table, named=chosen.get("time"), tz=tz, date_order=options.date_order, groups=ours.get("user_id"), source=source
     )
@@ -221,7 +224,7 @@ def _column(role: str, values: pl.Series, decimal: str | None, source: str) -> p
             return _degrees(values, source)
         case "accuracy_m" | "altitude_m":
             return parse_numbers(values, source=source, decimal=decimal or ".")
-        case "user_id" | "source":
+        case "user_id" | "log_source":
             return parse_text(values)
         case "occupied" | "rejected":
             flags = parse_flags(values)

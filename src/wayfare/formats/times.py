@@ -226,10 +226,7 @@ def _read_numbers(values: pl.Series, source: str) -> _Read:
             return None, text.str.to_datetime(pattern, time_unit="us", strict=False)
     if typical >= 1e8:
         per_second = next((unit for unit in (1, 1000, SECOND) if typical < 1e11 * unit), 1000 * SECOND)
-        if per_second > SECOND:
-            micros = numbers // 1000
-        else:
-            micros = (numbers.cast(pl.Float64) * (SECOND // per_second)).round()
+        micros = numbers // 1000 if per_second > SECOND else (numbers * (SECOND / per_second)).round()
         micros = micros.cast(pl.Int64, strict=False)
         if not -_YEAR_9999 // 5 < cast(int, micros.min() or 0) <= cast(int, micros.max() or 0) < _YEAR_9999:
             micros = micros.set(~micros.is_between(-_YEAR_9999 // 5, _YEAR_9999).fill_null(False), None)

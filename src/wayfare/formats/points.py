@@ -1,0 +1,56 @@
+"""What the readers of track files share: rows of raw values to a frame of fixes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+import polars as pl
+
+from wayfare.formats import limits
+from wayfare.formats.columns import parse_numbers
+from wayfare.formats.times import parse_times
+
+Item = TypeVar("Item")
+_NUMBERS = ("lat", "lon", "accuracy_m", "altitude_m", "imported_distance_m")
+_TIMES = ("time", "imported_started_at", "imported_finished_at")
+
+
+def in_chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
+    """Lists short enough that their Python objects take little memory."""
+    items = iter(items)
+    while chunk := list(islice(items, max(limits.CHUNK_ROWS // 10, 1))):
+        yield chunk
+
+
+def points_frame(
+    rows: Sequence[Sequence[Any]], names: Sequence[str], source: str, *, tz: str | None = "UTC"
+) -> pl.DataFrame:
+    """Fixes from rows of text or numbers. Columns that no row fills are left out, but for time, lat and lon."""
+    columns = []
+    for index, name in enumerate(names):
+        values = _series(name, [row[index] for row in rows])
+        if name in _TIMES:
+            values = parse_times(values, tz=tz, source=source)
+        elif name in _NUMBERS:
+            values = parse_numbers(values, source=source, decimal=None if values.dtype != pl.String else _mark(values))
+        else:
+            values = values.cast(pl.String)
+        if name in ("time", "lat", "lon") or values.count():
+            columns.append(values)
+    return pl.DataFrame(columns)
+
+
+def _mark(text: pl.Series) -> str:
+    """Some apps write numbers in the phone's own language."""
+    return "," if "," in (text.first(ignore_nulls=True) or "") else "."  # type: ignore[operator]
+
+
+def _series(name: str, values: list[Any]) -> pl.Series:
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {int}:
+        return pl.Series(name, values, dtype=pl.Int64, strict=False)
+    if kinds and kinds <= {int, float}:
+        return pl.Series(name, values, dtype=pl.Float64, strict=False)
+    return pl.Series(
+        name, values if kinds <= {str} else [value and str(value) for value in values], dtype=pl.String, strict=False
+    )
