@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 from filelock import FileLock, Timeout
 
-from wayfare.core.errors import StorageError
+from wayfare.core.errors import InputError, StorageError
 from wayfare.core.types import Array, PathLike
 
 FORMAT_VERSION = 1
@@ -123,11 +123,12 @@ class Draft:
 
 @contextmanager
 def drafting(path: PathLike, kind: str, *, resume_key: str | None = None) -> Iterator[Draft]:
-    """Fill a draft, which becomes the saved result on success. With a `resume_key`, a failed draft is kept for the
-    next save that brings the same key."""
+    """Fill a draft, which becomes the saved result on success. With a `resume_key`, an interrupted draft is kept
+    for the next save that brings the same key."""
     path = Path(path)
     check_replaceable(path, kind)
-    draft = Draft(path / f".draft-{resume_key or uuid.uuid4().hex[:12]}", {})
+    is_new = not path.exists()
+    draft = Draft(path.absolute() / f".draft-{resume_key or uuid.uuid4().hex[:12]}", {})
     try:
         path.mkdir(parents=True, exist_ok=True)
         with FileLock(path / _LOCK, timeout=0):
@@ -136,9 +137,10 @@ def drafting(path: PathLike, kind: str, *, resume_key: str | None = None) -> Ite
             try:
                 yield draft
                 _publish(path, kind, draft)
-            finally:
-                if not resume_key:
-                    shutil.rmtree(draft.data, ignore_errors=True)
+            except BaseException as error:
+                if not resume_key or isinstance(error, InputError):
+                    shutil.rmtree(path if is_new else draft.data, ignore_errors=True)
+                raise
     except Timeout:
         raise StorageError(f"Another run is writing {path}. Wait for it to finish.") from None
     except OSError as error:
@@ -182,7 +184,7 @@ def _publish(path: Path, kind: str, draft: Draft) -> None:
 
 def _remove(path: Path, pattern: str, keep: Path) -> None:
     for folder in path.glob(pattern):
-        if folder != keep:
+        if folder.name != keep.name:
             shutil.rmtree(folder, ignore_errors=True)
 
 

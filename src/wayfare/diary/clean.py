@@ -1,0 +1,249 @@
+"""Cleaning: which fixes to keep, in order of time, and why each other one goes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from wayfare.core import schemas
+from wayfare.core.geodesy import distance_m, east_scale, hop_m
+from wayfare.core.kernels import frozen, kernel
+from wayfare.core.localtime import DAY, MINUTE, SECOND
+from wayfare.core.types import Array, Floats, Ints
+from wayfare.diary.batches import NO_ID, Batch
+from wayfare.diary.sources import overlapped_rows
+
+REASONS = (
+    "kept",
+    "no time",
+    "no position",
+    "impossible position",
+    "position (0, 0)",
+    "poor accuracy",
+    "repeat",
+    "same time, other position",
+    "spike",
+    "overlapping source",
+    "no person id",
+    "rejected",  # the ledger gives the format's own reason
+)
+KEPT, NO_TIME, NO_POSITION, IMPOSSIBLE, NULL_ISLAND, INACCURATE, REPEAT, TIE, SPIKE, OVERLAP, NO_PERSON, REJECTED = (
+    range(len(REASONS))
+)
+
+_EARLIEST, _LATEST = -70 * 365 * DAY, 230 * 365 * DAY  # about 1900 to 2200
+_MIN_SPIKE_M = 50.0
+_MAX_SPIKE_FIXES = 5
+_SUDDEN_M_S, _GROUND_M_S, _AIR_M_S = 10.0, 70.0, 330.0
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    """The kept fixes of a batch, by person and time, and a verdict (an index of REASONS) on every row read."""
+
+    rows: Ints
+    time: Ints
+    lat: Floats
+    lon: Floats
+    offsets: Ints
+    verdicts: Array
+
+
+def clean(batch: Batch, max_accuracy_m: float) -> Cleaned:
+    fixes = batch.fixes
+    time = frozen(fixes["time"].to_physical().fill_null(_LATEST), np.int64)
+    lat, lon = frozen(fixes["lat"]), frozen(fixes["lon"])
+    accuracy = frozen(fixes["accuracy_m"] if "accuracy_m" in fixes.columns else np.empty(0))
+    verdicts = _check_rows(time, lat, lon, accuracy, float(max_accuracy_m))
+    if "rejected" in fixes.columns:
+        verdicts[fixes["rejected"].is_not_null().to_numpy()] = REJECTED
+    for person in (batch.people["user_id"] == NO_ID).arg_true():
+        verdicts[batch.offsets[person] : batch.offsets[person + 1]] = NO_PERSON
+    if "log_source" in fixes.columns:
+        verdicts[overlapped_rows(batch, verdicts == KEPT)] = OVERLAP
+
+    rows, offsets, in_order = _sound_rows(time, verdicts, batch.offsets)
+    for person in np.flatnonzero(~in_order):
+        theirs = rows[offsets[person] : offsets[person + 1]]
+        theirs[:] = theirs[np.argsort(time[theirs], kind="stable")]
+    _drop_ties(time, lat, lon, accuracy, _fingerprints(fixes, time, rows), rows, offsets, verdicts)
+    time, lat, lon = _drop_spikes(time, lat, lon, rows, offsets, verdicts)
+    return Cleaned(rows[: len(time)], frozen(time, np.int64), frozen(lat), frozen(lon), offsets, verdicts)
+
+
+def ledger_of(batch: Batch, verdicts: Array) -> pl.DataFrame:
+    rows = np.flatnonzero(verdicts)
+    reason = pl.Series(REASONS).gather(verdicts[rows])
+    if "rejected" in batch.fixes.columns:
+        reason = batch.fixes["rejected"].gather(rows).cast(pl.String).fill_null(reason)
+    user_id = batch.people["user_id"].gather(np.searchsorted(batch.offsets, rows, side="right") - 1)
+    removed = pl.DataFrame({"user_id": user_id, "reason": reason})
+    return removed.group_by("user_id", "reason").len("fixes").sort("user_id", "reason")
+
+
+def _fingerprints(fixes: pl.DataFrame, time: Ints, rows: Ints) -> Array:
+    """For rows that share an instant, a hash of their other columns, so that row order never picks the survivor."""
+    others = [name for name in fixes.columns if name not in schemas.FIXES]
+    if not others:
+        return np.empty(0, np.uint64)
+    prints = np.zeros(len(time), np.uint64)
+    tied = np.flatnonzero(np.diff(time[rows]) == 0)
+    tied_rows = rows[np.concatenate([tied, tied + 1])]
+    values = fixes.select(others)[tied_rows]
+    # Null adds nothing, so a column that only other people's files have changes nothing.
+    hashes = values.select(pl.when(pl.col(name).is_not_null()).then(pl.col(name).hash()) for name in others)
+    prints[tied_rows] = np.bitwise_xor.reduce(hashes.fill_null(0).to_numpy(), axis=1)
+    return prints
+
+
+@kernel
+def _check_rows(time: Ints, lat: Floats, lon: Floats, accuracy: Floats, max_accuracy_m: float) -> Array:
+    verdicts = np.zeros(len(time), np.uint8)
+    for row in range(len(time)):
+        if not _EARLIEST < time[row] < _LATEST:
+            verdicts[row] = NO_TIME
+        elif not (abs(lat[row]) <= 90 and abs(lon[row]) <= 180):
+            verdicts[row] = NO_POSITION if np.isnan(lat[row]) or np.isnan(lon[row]) else IMPOSSIBLE
+        elif abs(lat[row]) < 1e-6 and abs(lon[row]) < 1e-6:
+            verdicts[row] = NULL_ISLAND
+        elif len(accuracy) and accuracy[row] > max_accuracy_m:
+            verdicts[row] = INACCURATE
+    return verdicts
+
+
+@kernel
+def _sound_rows(time: Ints, verdicts: Array, offsets: Ints) -> tuple[Ints, Ints, Array]:
+    """The rows kept so far, their offsets, and whether each person's are in order of time."""
+    rows, kept_offsets = np.empty(len(time), np.int64), np.zeros(len(offsets), np.int64)
+    in_order = np.zeros(len(offsets) - 1, np.uint8)
+    count = 0
+    for person in range(len(offsets) - 1):
+        latest, ordered = _EARLIEST, True
+        for row in range(offsets[person], offsets[person + 1]):
+            if verdicts[row] == KEPT:
+                ordered &= time[row] >= latest
+                latest = time[row]
+                rows[count] = row
+                count += 1
+        kept_offsets[person + 1], in_order[person] = count, ordered
+    return rows[:count], kept_offsets, in_order.view(np.bool_)
+
+
+@kernel
+def _drop_ties(
+    time: Ints, lat: Floats, lon: Floats, accuracy: Floats, prints: Array, rows: Ints, offsets: Ints, verdicts: Array
+) -> None:
+    """Of fixes at one instant keep the most accurate, then the nearest to the fix before. Packs `rows` in place."""
+    count = at = 0
+    for person in range(len(offsets) - 1):
+        own_first, end = count, offsets[person + 1]
+        while at < end:
+            best, after = rows[at], at + 1
+            while after < end and time[rows[after]] == time[best]:
+                after += 1
+            if after > at + 1:
+                before = rows[count - 1] if count > own_first else -1
+                best_key = (np.inf, np.inf, np.inf, np.inf, np.inf)
+                for tied in range(at, after):
+                    row = rows[tied]
+                    key = (
+                        accuracy[row] if len(accuracy) and accuracy[row] > 0 else 1e9,
+                        abs(lat[row] - lat[before]) + abs(lon[row] - lon[before]) if before >= 0 else 0.0,
+                        lat[row],
+                        lon[row],
+                        float(prints[row]) if len(prints) else 0.0,
+                    )
+                    if key < best_key:
+                        best, best_key = row, key
+                for tied in range(at, after):
+                    row = rows[tied]
+                    if row != best:
+                        verdicts[row] = REPEAT if lat[row] == lat[best] and lon[row] == lon[best] else TIE
+            rows[count] = best
+            count += 1
+            at = after
+        offsets[person + 1] = count
+
+
+@kernel
+def _drop_spikes(
+    time: Ints, lat: Floats, lon: Floats, rows: Ints, offsets: Ints, verdicts: Array
+) -> tuple[Ints, Floats, Floats]:
+    """Packs `rows` in place, and gives the time and position of those that remain."""
+    kept_time, kept_lat, kept_lon = np.empty(offsets[-1], np.int64), np.empty(offsets[-1]), np.empty(offsets[-1])
+    count = at = 0
+    for person in range(len(offsets) - 1):
+        own_first, end = count, offsets[person + 1]
+        scale, scale_lat = 0.0, 1000.0
+        while at < end:
+            row, length = rows[at], 0
+            if count == own_first:
+                if at + 2 < end and _is_stray_end(time, lat, lon, row, rows[at + 1], rows[at + 2]):
+                    length = 1
+            else:
+                before = rows[count - 1]
+                if abs(lat[before] - scale_lat) > 0.01:
+                    scale, scale_lat = east_scale(lat[before]), lat[before]
+                out_m = hop_m(lat[before], lon[before], scale, lat[row], lon[row])
+                if out_m > _MIN_SPIKE_M:
+                    earlier = rows[max(count - 2, own_first)]
+                    length = _spike_length(time, lat, lon, rows, earlier, before, at, end, out_m, scale)
+            if length == 0:
+                rows[count], kept_time[count], kept_lat[count], kept_lon[count] = row, time[row], lat[row], lon[row]
+                count += 1
+            for spike in range(at, at + length):
+                verdicts[rows[spike]] = SPIKE
+            at += max(length, 1)
+        offsets[person + 1] = count
+    return kept_time[:count], kept_lat[:count], kept_lon[:count]
+
+
+@kernel
+def _spike_length(
+    time: Ints,
+    lat: Floats,
+    lon: Floats,
+    rows: Ints,
+    earlier: int,
+    before: int,
+    at: int,
+    end: int,
+    out_m: float,
+    scale: float,
+) -> int:
+    """How many fixes from `at` leave the track and come back faster than anyone could; 0 if this is real travel."""
+    if at + 1 == end:
+        return int(earlier != before and _is_stray_end(time, lat, lon, rows[at], before, earlier))
+    out_us = time[rows[at]] - time[before]
+    for length in range(1, min(_MAX_SPIKE_FIXES, end - at - 1) + 1):
+        last, after = rows[at + length - 1], rows[at + length]
+        back_m, back_us = hop_m(lat[last], lon[last], scale, lat[after], lon[after]), time[after] - time[last]
+        bypass_m = hop_m(lat[before], lon[before], scale, lat[after], lon[after])
+        if bypass_m > 0.5 * min(out_m, back_m):
+            if length == 1 and not _too_fast(out_m, out_us) and out_us < 5 * MINUTE:
+                return 0
+            continue
+        if _too_fast(out_m, out_us) or _too_fast(back_m, back_us):
+            return length
+        if length == 1 and max(out_us, back_us) <= 5 * MINUTE:
+            # A car could do this, but not from a standstill and back to one.
+            later = rows[min(at + 2, end - 1)]
+            lead_in = hop_m(lat[earlier], lon[earlier], scale, lat[before], lon[before])
+            lead_out = hop_m(lat[after], lon[after], scale, lat[later], lon[later])
+            around = (lead_in + lead_out) / max(time[before] - time[earlier] + time[later] - time[after], 1)
+            return int(min(out_m / out_us, back_m / back_us) > max(_SUDDEN_M_S / SECOND, 3 * around))
+    return 0
+
+
+@kernel
+def _too_fast(metres: float, micros: int) -> bool:
+    could_be_flight = metres > 100_000 and micros > 15 * MINUTE
+    return metres * SECOND > micros * (_AIR_M_S if could_be_flight else _GROUND_M_S)
+
+
+@kernel
+def _is_stray_end(time: Ints, lat: Floats, lon: Floats, end: int, beside: int, further: int) -> bool:
+    """Whether a log's first or last fix is out of all reach of the two beside it, which agree."""
+    jump_m = distance_m(lat[end], lon[end], lat[beside], lon[beside])
+    step_m = distance_m(lat[beside], lon[beside], lat[further], lon[further])
+    return bool(jump_m > max(1000.0, 10 * step_m) and jump_m * SECOND > _AIR_M_S * abs(time[end] - time[beside]))

@@ -1,0 +1,50 @@
+"""A batch's clean fixes on one joint clock.
+
+People are laid end to end in time, with a margin between them. The batch is then a single timeline, and one binary
+search finds the fix, or the episode, at any instant of any person.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from wayfare.core.kernels import frozen
+from wayfare.core.localtime import DAY
+from wayfare.core.types import Array, Floats, Ints
+from wayfare.diary.clean import Cleaned
+
+_MARGIN = 10 * DAY
+
+
+@dataclass(frozen=True)
+class Track:
+    clock: Ints
+    lat: Floats
+    lon: Floats
+    offsets: Ints
+    shifts: Ints  # per person: the joint clock less the real time
+    origins: Ints  # per person: where their stretch of the joint clock begins
+
+    @classmethod
+    def of(cls, kept: Cleaned) -> Self:
+        counts = np.diff(kept.offsets)
+        first, last = np.zeros((2, len(counts)), np.int64)
+        first[counts > 0] = kept.time[kept.offsets[:-1][counts > 0]]
+        last[counts > 0] = kept.time[kept.offsets[1:][counts > 0] - 1]
+        lengths = last - first + _MARGIN
+        origins = np.cumsum(lengths) - lengths
+        clock = frozen(kept.time + np.repeat(origins - first, counts), np.int64)
+        return cls(clock, kept.lat, kept.lon, kept.offsets, origins - first, origins)
+
+    def person_at(self, clock: Array) -> Ints:
+        return np.searchsorted(self.origins, clock, side="right") - 1
+
+    def row_at(self, clock: Array) -> Ints:
+        """The last fix at or before each instant."""
+        return np.searchsorted(self.clock, clock, side="right") - 1
+
+    def ends(self) -> tuple[Ints, Ints]:
+        """The first and last instant of each person who has a fix."""
+        present = np.diff(self.offsets) > 0
+        return self.clock[self.offsets[:-1][present]], self.clock[self.offsets[1:][present] - 1]
