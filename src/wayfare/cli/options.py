@@ -20,6 +20,41 @@ DateOrder = Annotated[
     str | None, typer.Option("--date-order", metavar="dmy|mdy", help="How to read dates such as 03/04/2024.")
 ]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="The seed of everything random.")]
+Scheduler = Annotated[
+    str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Work on the Dask cluster at this address.")
+]
+Workers = Annotated[int | None, typer.Option("--workers", min=1, help="Work on a local Dask cluster of this size.")]
+Task = Annotated[
+    str,
+    typer.Argument(
+        metavar="TASK", help="destination, next-place, activity, place-category or mode.", show_default=False
+    ),
+]
+
+Logs = Annotated[
+    list[str], typer.Argument(metavar="LOGS...", help="Files, folders, globs or archives.", show_default=False)
+]
+User = Annotated[
+    str | None,
+    typer.Option(
+        "--user", metavar="ID", help="Make all logs one person's. {folder} and {file} stand for each log's own."
+    ),
+]
+SkipBad = Annotated[bool, typer.Option("--skip-bad", help="Leave out files that cannot be read, and name them.")]
+TripsBy = Annotated[
+    str | None,
+    typer.Option(
+        "--trips-by", metavar="COLUMN", help="A column that says what a trip is: an id, or a flag like occupied."
+    ),
+]
+Radius = Annotated[float | None, typer.Option("--radius-m", help="A stop stays within this radius.  [default: 100]")]
+MinMinutes = Annotated[float | None, typer.Option("--min-minutes", help="The shortest stop.  [default: 5]")]
+MaxAccuracy = Annotated[
+    float | None, typer.Option("--max-accuracy-m", help="Remove fixes less accurate than this.  [default: 200]")
+]
+Append = Annotated[
+    bool, typer.Option("--append", help="Add the logs to the diary that is there, keeping ids and labels.")
+]
 
 
 def column_names(options: list[str] | None) -> dict[str, str] | None:

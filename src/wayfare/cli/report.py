@@ -1,0 +1,37 @@
+"""`wayfare report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wayfare.cli import options
+from wayfare.cli.output import print_json
+
+
+def command(
+    diary: options.DiaryPath,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The HTML file to write.")] = Path("report.html"),
+    person: Annotated[str | None, typer.Option("--person", metavar="ID", help="Make this person's own page.")] = None,
+    start: Annotated[str | None, typer.Option("--from", metavar="DATE", help="The first day, as 2025-05-31.")] = None,
+    end: Annotated[str | None, typer.Option("--to", metavar="DATE", help="The last day.")] = None,
+    internal: Annotated[bool, typer.Option("--internal", help="Add coverage per person; not for sharing.")] = False,
+    polygons: Annotated[Path | None, typer.Option("--polygons", help="Your own areas, drawn under the maps.")] = None,
+    tiles: Annotated[bool, typer.Option("--tiles", help="Load a background map online when the page opens.")] = False,
+    scores: Annotated[bool, typer.Option("--scores/--no-scores", help="Score the models, which takes longest.")] = True,
+    seed: options.Seed = 0,
+    as_json: options.AsJson = False,
+) -> None:
+    """Write a diary's report: one HTML file that opens with no network.
+
+    Example: wayfare report out/diary -o report.html
+    """
+    from wayfare.diary.model import Diary
+    from wayfare.workflow.reports import report_diary
+
+    page = {"start": start, "end": end, "internal": internal, "polygons": polygons, "tiles": tiles}
+    report_diary(Diary.load(diary), output, evaluations=None if scores else (), person=person, seed=seed, **page)
+    if as_json:
+        print_json({"report": output})
+    else:
+        print(f"Report: {output}")

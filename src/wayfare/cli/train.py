@@ -1,0 +1,38 @@
+"""`wayfare train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wayfare.cli import options
+from wayfare.cli.output import print_json
+from wayfare.core.errors import require_choice
+from wayfare.core.progress import progress
+
+
+def command(
+    task: options.Task,
+    diary: options.DiaryPath,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the model.", show_default=False)],
+    method: Annotated[str, typer.Option("--method", help="auto is our best; evaluate lists the others.")] = "auto",
+    seed: options.Seed = 0,
+    as_json: options.AsJson = False,
+) -> None:
+    """Train a model on a diary, and save it.
+
+    Example: wayfare train destination out/diary -o model
+    """
+    from wayfare.core.storage import check_replaceable
+    from wayfare.diary.model import Diary
+    from wayfare.workflow.models import TASKS, model_class
+
+    require_choice("TASK", task, TASKS)
+    model = model_class(task)(method, seed=seed)
+    check_replaceable(output, f"{task} model")
+    with progress(f"Training the {task} model"):
+        model.fit(Diary.load(diary)).save(output)
+    if as_json:
+        print_json({"task": task, "method": method, "model": output})
+    else:
+        print(f"Saved the {task} model ({method}) in {output}")

@@ -1,0 +1,72 @@
+"""Running the same tasks on this machine's threads or on a Dask cluster."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias, TypeVar
+
+from wayfare.core.errors import InputError, import_extra
+from wayfare.core.kernels import map_threads
+from wayfare.core.progress import listening, progress
+
+Client: TypeAlias = Any  # distributed.Client, from an optional library
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "WAYFARE_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+
+@contextmanager
+def connected(*, scheduler: str | None = None, workers: int | None = None) -> Iterator[Client | None]:
+    """A client of the scheduler at that address, or of so many local one-thread workers; with neither, None."""
+    if scheduler is None and workers is None:
+        yield None
+        return
+    if scheduler is not None and workers is not None:
+        raise InputError("Give --scheduler or --workers, not both.")
+    distributed = import_extra("distributed", "cluster")
+    if scheduler is not None:
+        try:
+            client = distributed.Client(scheduler, timeout=10)
+        except (OSError, ValueError) as error:
+            raise InputError(f"No Dask scheduler answers at {scheduler}: {error}") from error
+        with client:
+            yield client
+        return
+    local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL, "env": _ONE_THREAD}
+    with (
+        distributed.LocalCluster(n_workers=workers, threads_per_worker=1, memory_limit=0, **local) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+def run_tasks(
+    description: str,
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    client: Client | None,
+    *,
+    threads: bool = True,
+) -> list[Result]:
+    """`function` of each item, in order. A task may run twice, if its worker dies, so it must be safe to repeat.
+
+    Without a client, tasks share this machine's threads, or take turns if each has `threads` of its own.
+    """
+    with progress(description, len(items)) as advance, listening(None):
+        if client is None:
+
+            def run(item: Item) -> Result:
+                result = function(item)
+                advance(1)
+                return result
+
+            return map_threads(run, items) if threads else list(map(run, items))
+        futures = client.map(function, items, pure=False)
+        try:
+            for future in import_extra("distributed", "cluster").as_completed(futures):
+                future.result()
+                advance(1)
+            return list(client.gather(futures))
+        finally:
+            client.cancel(futures)
