@@ -1,0 +1,201 @@
+"""To and from the objects of GeoPandas, MovingPandas and trackintel. None of the three is needed until it is used."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from wayfare.core import schemas
+from wayfare.core.errors import InputError, import_extra, require_choice
+from wayfare.core.geodesy import distance_expr
+from wayfare.core.localtime import timezones_at
+from wayfare.core.tables import as_frame, conform
+from wayfare.core.types import Array, TableLike
+from wayfare.diary.model import Diary
+from wayfare.diary.shapes import points_of, shapes_of
+from wayfare.formats.columns import parse_text
+from wayfare.formats.fixes import as_fixes, concat_fixes
+from wayfare.formats.geo import read_layer
+
+_TRACKINTEL_NAMES = {
+    "time": "tracked_at",
+    "accuracy_m": "accuracy",
+    "altitude_m": "elevation",
+    "stop_id": "staypoint_id",
+    "place_id": "location_id",
+    "origin_stop_id": "origin_staypoint_id",
+    "destination_stop_id": "destination_staypoint_id",
+    "activity": "purpose",
+    "category": "purpose",
+}
+
+
+class TrackintelTables(NamedTuple):
+    positionfixes: Any
+    staypoints: Any = None
+    triplegs: Any = None
+    trips: Any = None
+    locations: Any = None
+    tours: Any = None
+
+
+def to_geopandas(data: Diary | TableLike, table: str = "trips") -> Any:
+    """One table of a diary, or a table of fixes, as a GeoDataFrame in WGS 84."""
+    if isinstance(data, Diary):
+        require_choice("table", table, schemas.DIARY)
+        return _geoframe(getattr(data, table), shapes_of(data, table))
+    fixes = as_fixes(data)
+    return _geoframe(fixes, points_of(fixes))
+
+
+def from_geopandas(points: Any, *, tz: str | None = None, columns: dict[str, str] | None = None) -> pl.DataFrame:
+    """Fixes from a GeoDataFrame of points in any coordinate system."""
+    return as_fixes(points, tz=tz, columns=columns)
+
+
+def _geoframe(rows: pl.DataFrame, shapes: Array) -> Any:
+    geopandas = import_extra("geopandas")
+    frame = rows.to_pandas()
+    for column in rows:
+        if column.dtype.is_integer() and column.null_count():  # else ids would become floats
+            frame[column.name] = frame[column.name].astype("Int64")
+    return geopandas.GeoDataFrame(frame, geometry=geopandas.array.from_shapely(shapes), crs="EPSG:4326")
+
+
+def to_movingpandas(data: Diary | TableLike, *, by: str = "user_id") -> Any:
+    """A TrajectoryCollection with a trajectory for each person or, with by="trip_id", each trip.
+
+    MovingPandas keeps zoneless times, so it gets UTC, in which no hour repeats. It drops trajectories of one fix.
+    """
+    movingpandas = import_extra("movingpandas")
+    fixes = data.fixes if isinstance(data, Diary) else as_fixes(data)
+    require_choice("by", by, fixes.columns)
+    points = to_geopandas(fixes.drop_nulls([by, "time", "lat", "lon"]))
+    points["time"] = points["time"].dt.tz_localize(None)
+    return movingpandas.TrajectoryCollection(points, by, t="time", obj_id_col="user_id")
+
+
+def from_movingpandas(trajectories: Any, *, tz: str | None = None) -> pl.DataFrame:
+    """Fixes from a Trajectory or a TrajectoryCollection. MovingPandas forgets time zones: say which with `tz`."""
+    frames = []
+    for trajectory in getattr(trajectories, "trajectories", [trajectories]):
+        points = trajectory.df.drop(columns="time", errors="ignore").rename_axis("time").reset_index()
+        if "user_id" not in points.columns:
+            points["user_id"] = str(trajectory.id if trajectory.obj_id is None else trajectory.obj_id)
+        frames.append(as_fixes(points, tz=tz, columns={"time": "time"}))
+    return concat_fixes(frames)
+
+
+def to_trackintel(data: Diary | TableLike) -> TrackintelTables:
+    """A diary as trackintel's six tables, or a table of fixes as its positionfixes. A table with no rows is None."""
+    trackintel = import_extra("trackintel")
+    import shapely
+
+    diary = data if isinstance(data, Diary) else Diary()
+    fixes = data.fixes if isinstance(data, Diary) else as_fixes(data).drop_nulls("time")
+    if diary.stops["lat"].null_count():
+        raise InputError("trackintel needs a position for every stop, and this diary has stops with none.")
+
+    def table(kind: str, rows: pl.DataFrame, key: str | None, shapes: Array, geometry: str = "geom") -> Any:
+        rows = rows.drop(
+            "lat", "lon", *(column.name for column in rows if not key and not column.count()), strict=False
+        )
+        rows = rows.rename({key: "id"}) if key else rows.drop("id", strict=False).with_row_index("id")
+        names = {ours: theirs for ours, theirs in _TRACKINTEL_NAMES.items() if ours in rows.columns}
+        rows = rows.drop(names.values(), strict=False).rename(names)
+        frame = _geoframe(rows, shapes).rename_geometry(geometry).set_index("id")[~shapely.is_missing(shapes)]
+        return getattr(trackintel, kind)(frame) if len(frame) else None
+
+    legs, trips = (shapes_of(diary, name, cut=False) for name in ("legs", "trips"))
+    legs[~shapely.is_valid(legs)] = None  # trackintel refuses a line of no length
+    ends = np.array([line and shapely.MultiPoint([line.coords[0], line.coords[-1]]) for line in trips], dtype=object)
+    members = diary.trips.group_by("tour_id").agg(trips="trip_id")
+    tours = diary.tours.drop("trips").join(members, on="tour_id", maintain_order="left").rename({"tour_id": "id"})
+    return TrackintelTables(
+        table("Positionfixes", fixes, None, points_of(fixes)),
+        table("Staypoints", diary.stops.with_columns(is_activity=True), "stop_id", shapes_of(diary, "stops")),
+        table("Triplegs", diary.legs, "leg_id", legs),
+        table("Trips", diary.trips, "trip_id", ends),
+        table("Locations", diary.places, "place_id", shapes_of(diary, "places"), "center"),
+        trackintel.Tours(tours.to_pandas().set_index("id")) if tours.height else None,
+    )
+
+
+def from_trackintel(positionfixes: Any) -> pl.DataFrame:
+    """Fixes from trackintel's positionfixes, ready for `build_diary`."""
+    return as_fixes(positionfixes.reset_index(drop=True).rename(columns={"elevation": "altitude_m"}))
+
+
+def diary_from_trackintel(tables: TrackintelTables) -> Diary:
+    """A diary of trackintel's own staypoints, triplegs, trips, locations and tours, under their ids.
+
+    Nothing is detected again, so it has no gaps or days, and keeps only the promises that those tables keep.
+    """
+    import shapely
+
+    stops = _ours(tables.staypoints, "stops", "stop_id", {"location_id": "place_id", "purpose": "activity"})
+    if "is_activity" in stops.columns:  # the rest are waits within trips
+        stops = stops.filter(pl.col("is_activity").fill_null(True)).drop("is_activity")
+    stops = stops.with_columns(timezone=timezones_at(stops["lat"], stops["lon"]))
+    legs = _ours(tables.triplegs, "legs", "leg_id", {})
+    ends = {f"{end}_staypoint_id": f"{end}_stop_id" for end in ("origin", "destination")}
+    trips = _ours(tables.trips, "trips", "trip_id", ends)
+    if legs.height and not legs["distance_m"].count():
+        points, owner = shapely.get_coordinates(read_layer(tables.triplegs).geometry, return_index=True)
+        path = pl.DataFrame(
+            {"leg_id": tables.triplegs.index.to_numpy()[owner], "lon": points[:, 0], "lat": points[:, 1]}
+        )
+        step = distance_expr("lat", "lon", pl.col("lat").shift().over("leg_id"), pl.col("lon").shift().over("leg_id"))
+        legs = legs.update(
+            path.with_columns(distance_m=step).group_by("leg_id").agg(pl.col("distance_m").sum()), on="leg_id"
+        )
+    from_legs = legs.group_by("trip_id").agg(pl.col("distance_m").sum(), pl.col("mode").sort_by("distance_m").last())
+    trips = _filled(trips, from_legs, "trip_id")
+    for end in ("origin", "destination"):
+        trips = _filled(trips, stops.select(pl.col("stop_id", "lat", "lon").name.prefix(f"{end}_")), f"{end}_stop_id")
+    lat, lon = trips.select(pl.coalesce(f"origin_{axis}", f"destination_{axis}") for axis in ("lat", "lon"))
+    trips = trips.with_columns(timezone=timezones_at(lat, lon))
+    tours = _ours(tables.tours, "tours", "tour_id", {"trips": "members"})
+    if "members" in tours.columns:
+        trips = _filled(
+            trips,
+            tours.select("tour_id", trip_id="members").explode("trip_id").unique("trip_id", keep="first"),
+            "trip_id",
+        )
+        tours = tours.with_columns(trips=pl.col("members").list.len()).drop("members")
+    places = _ours(tables.locations, "places", "place_id", {"purpose": "category"})
+    places = _filled(places, stops.group_by("place_id").agg(visits=pl.len()), "place_id")
+    fixes = conform(pl.DataFrame(), schemas.DIARY["fixes"])
+    if tables.positionfixes is not None:
+        fixes = from_trackintel(tables.positionfixes).drop("trip_id", strict=False).sort("user_id", "time")
+        for rows, key in ((trips, "trip_id"), (stops, "stop_id")):
+            spans = rows.select("user_id", key, "finished_at", time="started_at")
+            fixes = fixes.join_asof(spans, on="time", by="user_id", check_sortedness=False)
+            fixes = fixes.with_columns(pl.when(pl.col("time") < pl.col("finished_at")).then(key)).drop("finished_at")
+    return Diary(fixes=fixes, stops=stops, trips=trips, legs=legs, tours=tours, places=places)
+
+
+def _filled(rows: pl.DataFrame, values: pl.DataFrame, key: str) -> pl.DataFrame:
+    """The rows with their nulls filled from `values`."""
+    found = rows.select(key).join(values, on=key, how="left", maintain_order="left").drop(key)
+    return rows.with_columns(rows[column.name].fill_null(column) for column in found)
+
+
+def _ours(theirs: Any, table: str, key: str, names: dict[str, str]) -> pl.DataFrame:
+    """One of trackintel's tables in our schema, in order of person and time."""
+    schema = schemas.DIARY[table]
+    if theirs is None or not len(theirs):
+        return pl.DataFrame(schema=schema)
+    plain = import_extra("pandas").DataFrame(theirs).rename_axis(key).rename(columns=names)
+    rows = as_frame(plain[[name for name in plain.columns if name in (*schema, "is_activity", "members")]])
+    if "lat" in schema:
+        import shapely
+
+        lon, lat = shapely.bounds(read_layer(theirs).geometry).T[:2]
+        rows = rows.with_columns(lat=lat, lon=lon)
+    rows = conform(rows.with_columns(parse_text(rows["user_id"])), schema)
+    for label in ("activity", "mode", "category"):
+        if label in schema:
+            imported = pl.when(pl.col(label).is_not_null()).then(pl.lit(schemas.IMPORTED))
+            rows = rows.with_columns(pl.col(f"{label}_source").fill_null(imported))
+    return rows.sort("user_id", "started_at" if "started_at" in schema else key)
