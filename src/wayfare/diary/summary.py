@@ -37,7 +37,8 @@ def summarise(diary: "Diary") -> dict[str, Any]:
         "fixes_kept": kept,
         "fixes_removed": dict(removed.sort("fixes", "reason", descending=[True, False]).iter_rows()),
         "files_skipped": len(diary.info["skipped"]),
-        **{name: getattr(diary, name).height for name in ("stops", "trips", "legs", "tours", "places", "gaps", "days")},
+        **{name: getattr(diary, name).height for name in ("stops", "trips", "legs", "tours", "places", "gaps")},
+        "days": days_with_data(diary).height,
         "complete_days": days.height,
         "trips_per_day": _mean(days, pl.col("trips")),
         "distance_per_day_m": _mean(days, pl.col("distance_m")) if trips["distance_m"].is_not_null().any() else None,
@@ -71,7 +72,7 @@ def describe(diary: "Diary") -> str:
         lines["skipped"] = counted(facts["files_skipped"], "file")
     lines["found"] = ", ".join(counted(facts[f"{name}s"], name) for name in ("stop", "trip", "tour", "place", "gap"))
     if facts["days"]:
-        lines["days"] = f"{facts['complete_days']:,} complete of {facts['days']:,}"
+        lines["days"] = f"{facts['complete_days']:,} complete of {facts['days']:,} with data"
     if facts["trips_per_day"] is not None:
         distance = facts["distance_per_day_m"]
         lines["per day"] = f"{facts['trips_per_day']:.1f} trips" + (f", {length(distance)}" if distance else "")
@@ -84,6 +85,11 @@ def describe(diary: "Diary") -> str:
             lines[name] = ", ".join(parts[:_LABELS_PRINTED]) + (f", and {more:,} more" if more > 0 else "")
     title += " (rates and shares are weighted)" * facts["weighted"]
     return "\n".join([title, *(f"  {name:<12} {text}" for name, text in lines.items())])
+
+
+def days_with_data(diary: "Diary") -> pl.DataFrame:
+    """Less those that lie wholly in a gap."""
+    return diary.days.filter((pl.col("tracked_hours").fill_null(1) > 0) | pl.col("complete") | (pl.col("trips") > 0))
 
 
 def is_dated(diary: "Diary") -> bool:

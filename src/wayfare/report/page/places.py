@@ -18,7 +18,7 @@ from wayfare.report.page.projection import RADIUS_M, Projection, box_around, bus
 from wayfare.report.page.scope import Scope, is_home
 from wayfare.report.page.streets import street_pictures
 
-_MOST_CELLS, _MOST_FLOWS = 3000, 150
+_MOST_CELLS, _MOST_FLOWS = 3000, 120
 _MOST_ROWS = 400_000  # beyond this, cell size is chosen on a sample
 _STREET_AREAS = 3
 _FLOW_RAMP = ("#8cc5c4", "#4fa3a8", "#1f7d8c", "#1b557a", "#22305e")
@@ -91,11 +91,11 @@ def _section(text: str, cards: list[Card] | None = None) -> Section:
 
 
 def _visits(scope: Scope) -> tuple[pl.DataFrame, str]:
-    """Stops away from home; or the ends of trips, in a diary whose stops have no positions."""
+    """Stops away from home; or the ends of trips, where most end in no stop with a position, as a taxi's do."""
     stops = scope.diary.stops
     homes = scope.whole.places.filter(is_home("category"))["place_id"].implode()
     at_home = is_home("activity") | pl.col("place_id").is_in(homes).fill_null(False)
-    if stops["lat"].is_not_null().any():
+    if 2 * stops["lat"].count() >= scope.diary.trips["destination_lat"].count():
         return stops.filter(~at_home).select("user_id", "lat", "lon").drop_nulls(), "stop"
     away = scope.diary.trips.join(stops.filter(at_home), left_on="destination_stop_id", right_on="stop_id", how="anti")
     return away.select("user_id", lat="destination_lat", lon="destination_lon").drop_nulls(), "arrival"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from wayfare.diary.summary import counted, is_dated
+from wayfare.diary.summary import counted, days_with_data, is_dated
 from wayfare.report.page.blocks import Bar, Bars, Card, Notes, Part, Section, Strip, Strips, Table
 from wayfare.report.page.charts import columns, percent, spaced
 from wayfare.report.page.palette import ACCENT, PALE, WARM
@@ -15,7 +15,7 @@ from wayfare.report.page.scope import Scope
 
 _MOST_LISTED = 50
 _MOST_STRIPS = 2000
-_SILENT_DAYS = 2  # a phone that has said nothing for this long at the end needs a call
+_SILENT_DAYS = 3  # a phone that has said nothing for this long at the end needs a call
 _NAMING_SETTINGS = ("user", "person", "source", "sources", "logs", "file", "files", "path")
 
 
@@ -53,19 +53,21 @@ def reading(scope: Scope, facts: Mapping[str, Any]) -> Section:
 
 
 def coverage(scope: Scope, facts: Mapping[str, Any]) -> Section | None:
-    days = scope.diary.days.drop_nulls("date")
+    days = days_with_data(scope.diary).drop_nulls("date")
     if days.is_empty() or not is_dated(scope.diary):
         return None
-    if facts["kind"] != "reported":
-        days = days.filter(pl.col("tracked_hours").fill_null(1) > 0)
     noun = "day" if scope.person else "person-day"
     text = (
         f"Of {counted(days.height, noun)} with data, {facts['complete_days']:,} "
-        f"{'is' if facts['complete_days'] == 1 else 'are'} complete enough to count. Daily rates use only these valid days."
+        f"{'is' if facts['complete_days'] == 1 else 'are'} complete enough to count. Daily rates use only valid days."
     )
-    cards = [_by_day(scope, days, facts["first_day"], facts["last_day"])]
+    first, last = _main_period(days["date"])
+    if stray := days.filter(~pl.col("date").is_between(first, last)).height:
+        text += f" The chart leaves out {counted(stray, noun)} dated far from the rest."
+        days = days.filter(pl.col("date").is_between(first, last))
+    cards = [_by_day(scope, days, first, last)]
     if scope.internal and not scope.person:
-        cards.append(_by_person(scope, days, facts["first_day"], facts["last_day"]))
+        cards.append(_by_person(scope, days, first, last))
     return Section("Coverage", "Coverage by day", [Part(text, cards)])
 
 
@@ -86,6 +88,15 @@ def settings(scope: Scope, left_out: Sequence[str]) -> Section:
 
 def day_text(day: date) -> str:
     return f"{day.day} {day:%b %Y}"
+
+
+def _main_period(dates: pl.Series) -> tuple[date, date]:
+    """The first and last day, but for strays such as those of a receiver whose clock had been reset."""
+    dates = dates.sort()
+    early, late = dates[len(dates) // 100], dates[-1 - len(dates) // 100]
+    reach = max((late - early).days // 2, 60)
+    near = dates.filter(((dates - early).dt.total_days() >= -reach) & ((dates - late).dt.total_days() <= reach))
+    return near[0], near[-1]
 
 
 def _by_day(scope: Scope, days: pl.DataFrame, first: date, last: date) -> Card:
@@ -153,7 +164,9 @@ def _holds_id(scope: Scope, value: Any) -> bool:
 def _words(name: str) -> str:
     """A name in code as words, with its unit: "radius_m" gives "radius (m)"."""
     stem, _, unit = str(name).rpartition("_")
-    if stem and (shown := {"m": "m", "s": "s", "kmh": "km/h", "mps": "m/s", "pct": "%"}.get(unit)):
+    if stem and (
+        shown := {"minutes": "minutes", "m": "m", "s": "s", "kmh": "km/h", "mps": "m/s", "pct": "%"}.get(unit)
+    ):
         return f"{stem.replace('_', ' ')} ({shown})"
     return str(name).replace("_", " ")
 

@@ -1,6 +1,6 @@
 """One trip replayed, with the destination model's guesses changing as it goes. assets/replay.js plays it."""
 
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -12,40 +12,31 @@ from wayfare.report.page.palette import ACCENT, INK, WARM
 from wayfare.report.page.projection import Projection, box_around, stretch
 from wayfare.report.page.provenance import day_text
 from wayfare.report.page.scope import Scope
+from wayfare.report.page.timeline import named_places
 
-_MOST_STEPS = 150
+if TYPE_CHECKING:
+    from wayfare.predict.destination.replay import Replay
+
 _SAME_PLACE_M = 300
 
 
-class Replay(Protocol):
-    """What `predict.destination.replay` gives."""
-
-    @property
-    def trip_id(self) -> Any: ...
-    @property
-    def fixes(self) -> pl.DataFrame: ...
-    @property
-    def answers(self) -> pl.DataFrame: ...
-
-
-def player(scope: Scope, replay: Replay, atlas: Atlas) -> tuple[Part, dict[str, Any]] | None:
+def player(scope: Scope, replay: "Replay", atlas: Atlas) -> tuple[Part, dict[str, Any]] | None:
     """Nothing, unless this is the page of the person who made the trip, and it falls on the page's days."""
     trip = scope.diary.trips.filter(pl.col("trip_id") == replay.trip_id)
-    if not scope.person or trip.is_empty() or replay.answers.is_empty():
+    if not scope.person or trip.is_empty() or replay.answers["lat"].is_null().all():
         return None
     fixes = replay.fixes.with_columns(timezone=pl.lit(trip["timezone"][0], pl.String))
     fixes = fixes.with_columns(clock=local_clock(fixes, "time").dt.strftime("%H:%M")).with_row_index("point")
     project = Projection.around(fixes["lon"])
     x, y = project(fixes["lat"], fixes["lon"])
-    answered = fixes.join(replay.answers, on="step", how="semi", maintain_order="left")
-    answered = answered[np.unique(np.linspace(0, answered.height - 1, _MOST_STEPS).round().astype(int))]
-    guesses = _named(scope, replay.answers.join(answered, on="step", how="semi").sort("step", "rank"), project)
+    guesses = _named(scope, replay.answers.sort("step", "rank"), project)
+    answered = fixes.join(guesses, on="step", how="semi", maintain_order="left")
     by_step = guesses.partition_by("step", as_dict=True)
     steps = [
         {"point": point, "clock": clock, "guesses": by_step[(step,)].drop("step").to_dicts()}
         for step, point, clock in answered.select("step", "point", "clock").iter_rows()
     ]
-    likely = guesses.filter(pl.col("probability") >= 0.1).drop_nulls("x")
+    likely = guesses.filter(pl.col("probability") >= 0.1)
     view = box_around(np.r_[x, likely["x"].to_numpy()], np.r_[y, likely["y"].to_numpy()], 400)
     atlas.add("replay", project, {"The trip": view}, _layers(x.round().tolist(), y.round().tolist()))
     text = (
@@ -56,27 +47,18 @@ def player(scope: Scope, replay: Replay, atlas: Atlas) -> tuple[Part, dict[str, 
 
 
 def _named(scope: Scope, answers: pl.DataFrame, project: Projection) -> pl.DataFrame:
-    """Each guess as one of this person's places. Any other might be somebody else's home, so it gets no position."""
-    from scipy.spatial import KDTree
-
-    places = scope.diary.places.drop_nulls(["lat", "lon"])
-    places = places.sort("visits", "place_id", descending=[True, False], nulls_last=True)
-    own = np.column_stack(project(places["lat"], places["lon"]))
-    tree = KDTree(own)
-    rows = []
-    for step, lat, lon, probability, correct in answers.select("step", "lat", "lon", "probability", "correct").rows():
-        name, x, y = "somewhere else", None, None
-        if lat is not None:
-            guess = np.array(project(lat, lon))
-            away, at = tree.query(guess)
-            if away <= _SAME_PLACE_M * stretch(guess[1]):
-                name = places["name"][int(at)] or places["category"][int(at)] or f"Place {at + 1}"
-                x, y = own[at].round().tolist()
-            elif scope.whole.people.height == 1:
-                x, y = guess.round().tolist()
-        rows.append((step, name, x, y, round(probability, 3), bool(correct)))
-    schema = {"step": pl.Int64, "name": pl.String, "x": pl.Float64, "y": pl.Float64, "probability": pl.Float64}
-    return pl.DataFrame(rows, schema=schema | {"correct": pl.Boolean}, orient="row")
+    """Each guess on the map, under the name of the person's nearest place."""
+    answers = answers.drop_nulls(["lat", "lon"])
+    places = named_places(scope.diary.places).drop_nulls(["lat", "lon"])
+    place_x, place_y = project(places["lat"], places["lon"])
+    x, y = project(answers["lat"], answers["lon"])
+    names = []
+    for guess_x, guess_y in zip(x, y, strict=True):
+        away = np.hypot(place_x - guess_x, place_y - guess_y) / stretch(guess_y)
+        names.append(places["name"][int(away.argmin())] if (away <= _SAME_PLACE_M).any() else "another spot")
+    return answers.select(
+        "step", "correct", pl.col("probability").round(3), name=pl.Series(names), x=x.round(), y=y.round()
+    )
 
 
 def _layers(x: list[float], y: list[float]) -> list[Layer]:

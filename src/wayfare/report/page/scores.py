@@ -31,8 +31,6 @@ def model_part(scope: Scope, evaluation: Evaluation) -> Part:
     text = (
         f"{_verdict(evaluation, ours, rows)} {_arrival(evaluation, ours)} {sentence(scope.discreet(evaluation.split))}"
     )
-    if scope.person and scope.whole.people.height > 1:
-        text += " These scores are not limited to this person."
     return Part(text, cards, heading)
 
 
@@ -90,7 +88,7 @@ def _verdict(evaluation: Evaluation, ours: Row, rows: Sequence[Row]) -> str:
     def score(row: Row) -> str:
         return f"{row[figure]:.0f}" if is_rate else figure_text(figure, row[figure])
 
-    text = f"{name} was tested on {ours['cases']:,} {cases if evaluation.task != 'destination' else 'cases'} it had not seen: "
+    text = f"{name} was tested on {ours['cases']:,} {cases} that it had not seen: "
     text += f"{right} {score(ours)} times in 100." if is_rate else f"its {figure_name(figure)} is {score(ours)}."
     if rule := next((row for row in rows if row["baseline"] and row is not ours), None):
         text += f" The best simple rule, “{method_name(rule['method'])}”, scores {score(rule)}"

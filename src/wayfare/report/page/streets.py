@@ -14,9 +14,11 @@ from wayfare.core.types import Array, Floats, Ints
 from wayfare.report.page.projection import Box, Projection, stretch
 from wayfare.report.page.scope import Scope, is_home
 
-_FINEST_M = 22
+_FINEST_M = 30
 _MOST_PIXELS = 1800  # along a side
+_FEWEST_PIXELS = 40  # less is specks, not streets
 _HOME_BERTH_M = 200  # a household can be five people, so nobody's track counts near their home
+_THIN_SECONDS = 5  # a finer log draws the same line
 _JOIN_SECONDS, _JOIN_M = 35, 450  # fixes this close are joined up; longer steps would cut corners
 _MOST_FIXES = 30_000_000  # fewer fixes can only hide a street, never show one
 _INK = (58, 84, 98)
@@ -37,7 +39,7 @@ def street_pictures(scope: Scope, project: Projection, boxes: Sequence[Box]) -> 
     return [
         Picture(box, _png(counts.reshape(side, side)))
         for box, side, counts in zip(boxes, sides, people, strict=True)
-        if counts.max() >= MIN_PEOPLE
+        if np.count_nonzero(counts >= MIN_PEOPLE) >= _FEWEST_PIXELS
     ]
 
 
@@ -56,12 +58,14 @@ def _tracks(scope: Scope, project: Projection) -> Iterator[tuple[Floats, Floats,
     seen = 0
     for batch in scope.whole.fix_batches(on_trips):
         for person, fixes in batch.select("user_id", "time", "lat", "lon").group_by("user_id", maintain_order=True):
-            x, y = project(fixes["lat"].to_numpy(), fixes["lon"].to_numpy())
+            times = fixes["time"].to_physical().to_numpy()
+            kept = np.flatnonzero(np.diff(times // (_THIN_SECONDS * SECOND), prepend=-1))
+            x, y = project(fixes["lat"].to_numpy()[kept], fixes["lon"].to_numpy()[kept])
             away = np.isfinite(x + y)
             if person in homes:
                 for home_x, home_y in zip(*project(homes[person]["lat"], homes[person]["lon"]), strict=True):
                     away &= (x - home_x) ** 2 + (y - home_y) ** 2 > (_HOME_BERTH_M * stretch(home_y)) ** 2
-            yield np.where(away, x, np.nan), y, fixes["time"].to_physical().to_numpy()
+            yield np.where(away, x, np.nan), y, times[kept]
             seen += fixes.height
             if seen > _MOST_FIXES:
                 return
@@ -95,5 +99,5 @@ def _png(people: Array) -> str:
     image = Image.fromarray(shades)
     image.putpalette(_INK * 4)
     file = io.BytesIO()
-    image.save(file, "PNG", bits=2, transparency=bytes([0, 75, 130, 205]))
+    image.save(file, "PNG", bits=2, transparency=bytes([0, 70, 115, 175]))
     return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()

@@ -7,15 +7,15 @@ import polars as pl
 
 from wayfare.core.types import Floats
 from wayfare.diary.summary import UNKNOWN, counted, is_dated
+from wayfare.diary.tracks import iter_trip_tracks
 from wayfare.report.page.blocks import Card, Map, Part, Section, Timeline
 from wayfare.report.page.canvas import Atlas, Layer
-from wayfare.report.page.palette import INK, KNOWN, colours
+from wayfare.report.page.palette import INK, colours
 from wayfare.report.page.projection import WORLD_M, Projection, box_around, busy_areas, named_views
 from wayfare.report.page.scope import Scope
 
 _STOP, _TRIP = 0, 1
 _MOST_POINTS = 120_000  # in all the tracks on the page
-_MOST_FIXES = 2_000_000  # held while they are simplified
 _STEP_M = 2  # tracks are stored to this precision
 
 
@@ -27,15 +27,9 @@ def timeline(scope: Scope, atlas: Atlas) -> tuple[Section, dict[str, Any] | None
         return Section("Days", "Day by day", [Part("There are no stops or trips to show.")]), None
     labels = episodes["label"].drop_nulls().unique().sort().to_list()
     colour = colours(dict.fromkeys([*labels, *diary.places["category"].drop_nulls().unique().sort()]))
-    colour |= {"stop": "#8fa9b5", "trip": INK}
-    places = diary.places.sort("visits", "place_id", descending=[True, False], nulls_last=True)
-    names = [
-        name or category or f"Place {rank}"
-        for rank, (name, category) in enumerate(places.select("name", "category").iter_rows(), 1)
-    ]
-    located = (
-        places.with_columns(name=pl.Series(names, dtype=pl.String)).with_row_index("index").drop_nulls(["lat", "lon"])
-    )
+    colour |= {"stop": "#b39455", "trip": INK}
+    places = named_places(diary.places)
+    located = places.with_row_index("index").drop_nulls(["lat", "lon"])
     positions = pl.concat(
         [
             diary.stops.select("lat", "lon"),
@@ -51,9 +45,9 @@ def timeline(scope: Scope, atlas: Atlas) -> tuple[Section, dict[str, Any] | None
         views = named_views(busy_areas(x, y, np.ones(len(x)), 300), box_around(x, y, 300))
         atlas.add("days", project, views, _layers(located, project, colour))
         paths = {(_TRIP, trip_id): path for trip_id, path in _tracks(scope, project).items()}
-        homeless = diary.stops.drop_nulls(["lat", "lon"]).join(located, on="place_id", how="anti")
+        unplaced = diary.stops.drop_nulls(["lat", "lon"]).join(located, on="place_id", how="anti")
         paths |= {
-            (_STOP, stop): spot for stop, spot in zip(homeless["stop_id"], _spots(homeless, project), strict=True)
+            (_STOP, stop): spot for stop, spot in zip(unplaced["stop_id"], _spots(unplaced, project), strict=True)
         }
         for index, spot in zip(located["index"], _spots(located, project), strict=True):
             spots[index] = spot
@@ -62,25 +56,38 @@ def timeline(scope: Scope, atlas: Atlas) -> tuple[Section, dict[str, Any] | None
     word_at = {word: at for at, word in enumerate(words)}
     place_at = {place_id: at for at, place_id in enumerate(places["place_id"])}
     rows = [
-        [after, span, minutes, kind, word_at.get(label, -1), place_at.get(place, -1), metres, word_at.get(via, -1)]
-        + paths.get((kind, episode_id), [])
-        for episode_id, after, span, minutes, kind, label, place, metres, via in episodes.iter_rows()
+        [
+            *times,
+            kind,
+            word_at[label],
+            place_at.get(place, -1),
+            metres,
+            word_at.get(via, -1),
+            *paths.get((kind, key), []),
+        ]
+        for key, *times, kind, label, place, metres, via in episodes.iter_rows()
     ]
     data = {
         "rows": rows,
         "words": [[word, colour.get(word)] for word in words],
-        "places": list(zip(names, spots, strict=True)),
+        "places": list(zip(places["name"], spots, strict=True)),
         "step": _STEP_M,
         "dated": is_dated(diary),
     }
-    text = "Each row is a day in local time: stops are blocks and trips are the lines between. Choose a day, or a part of it"
-    text += ", to see it on the map; choose a place on the map to find its visits." if positions.height else "."
+    text = "Each row is a day in local time: stops are blocks, and trips are the lines between them. Choose a day "
+    text += "to see it on the map, or a place on the map to find its visits." if positions.height else "to list it."
     card = Card("", Timeline(Map("days" if positions.height else "")), wide=True)
     return Section("Days", "Day by day", [Part(text, [card])]), data
 
 
+def named_places(places: pl.DataFrame) -> pl.DataFrame:
+    """Most visited first. One with no name takes its category's, or else its rank: "Place 3"."""
+    ranked = places.sort("visits", "place_id", descending=[True, False], nulls_last=True)
+    return ranked.with_columns(pl.coalesce("name", "category", pl.format("Place {}", pl.int_range(1, pl.len() + 1))))
+
+
 def _episodes(scope: Scope) -> pl.DataFrame:
-    """In order: id, minutes on the clock since the last began, its span on the clock, its true minutes, and the rest."""
+    """In order of time. `after` (the last one's start) and `span` are minutes on the clock; `minutes` truly passed."""
     diary = scope.diary
     legs = diary.legs.drop_nulls("mode").filter(pl.col("mode").ne_missing(pl.col("mode").shift().over("trip_id")))
     via = (
@@ -127,8 +134,8 @@ def _layers(places: pl.DataFrame, project: Projection, colour: dict[str, str]) -
     dots = {
         "x": x.round(),
         "y": y.round(),
-        "size": (6 + 16 * np.sqrt(visits / visits.max(initial=1))).astype(np.float32),
-        "colour": [colour.get(category, KNOWN["unknown"]) for category in places["category"]],
+        "size": (4.5 + 17 * np.sqrt(visits / visits.max(initial=1))).astype(np.float32),
+        "colour": [colour.get(category, "#e3d5b6") for category in places["category"]],
         "tip": [f"{name}: {counted(int(count), 'visit')}" for name, count in zip(places["name"], visits, strict=True)],
         "place": places["index"].to_list(),
     }
@@ -161,12 +168,8 @@ def _tracks(scope: Scope, project: Projection) -> dict[int, list[int]]:
     """Each trip's simplified track as x, y, then the steps from point to point."""
     import shapely
 
-    trips = scope.diary.trips
-    theirs = (pl.col("user_id") == scope.person) & pl.col("trip_id").is_in(trips["trip_id"].implode())
-    fixes = pl.concat(batch.select("trip_id", "lat", "lon") for batch in scope.whole.fix_batches(theirs))
-    first, last = (trips.select("trip_id", lat=f"{end}_lat", lon=f"{end}_lon") for end in ("origin", "destination"))
-    points = pl.concat([first, fixes.gather_every(1 + fixes.height // _MOST_FIXES), last]).drop_nulls()
-    points = points.filter(pl.len().over("trip_id") > 1).sort("trip_id", maintain_order=True)
+    batches = iter_trip_tracks(scope.whole, scope.diary.trips)
+    points = pl.concat(batch.select("trip_id", "lat", "lon") for batch in batches).filter(pl.len().over("trip_id") > 1)
     if points.is_empty():
         return {}
     trip_ids, track = np.unique(points["trip_id"].to_numpy(), return_inverse=True)

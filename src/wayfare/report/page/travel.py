@@ -86,14 +86,14 @@ def _modes(trips: pl.DataFrame, modes: Mapping[str, float]) -> list[Card]:
         return []
     colour = colours(modes)
     metres = trips.with_columns(pl.col("weight") * pl.col("distance_m").fill_nan(None).fill_null(0))
-    note = "Each trip counts under its main mode."
+    note = "By each trip's main mode"
     if (trips["mode_source"] == "inferred").any():
-        note += " Modes that nobody gave are inferred from the track."
+        note += ", inferred where none was given"
     cards = []
-    for title, parts in (("Modes, by trips", modes), ("Modes, by distance", shares(metres, "mode"))):
+    for title, parts in (("Share of trips, by mode", modes), ("Share of distance, by mode", shares(metres, "mode"))):
         if parts:
             rows = [Bar(mode, parts[mode], percent(parts[mode]), colour[mode]) for mode in modes]
-            cards.append(Card(title, Bars(rows), "" if cards else note))
+            cards.append(Card(title, Bars(rows), f"{note}."))
     return cards
 
 
@@ -114,7 +114,7 @@ def _activities(stops: pl.DataFrame) -> Card | None:
     names = list(shares(timed, "activity"))
     if set(names) <= {UNKNOWN}:
         return None
-    names.sort(key=lambda name: name.lower() == "home")  # on top, so that the rest stand on the axis
+    names.sort(key=lambda name: (name.lower() == "home", name == UNKNOWN))  # on top, so the rest stand on the axis
     spent = {name: hours_spent(timed.filter(pl.col("activity") == name)) for name in names}
     total = np.maximum(sum(spent.values()), 1e-9)
     stacks = {name: 100 * hours / total for name, hours in spent.items()}

@@ -8,7 +8,7 @@ from wayfare.report.page.charts import number
 
 # A heading, what the cases are, and what it means to be right.
 TASKS = {
-    "destination": ("Where will a trip end?", "trips", "its first guess at a trip's destination is right"),
+    "destination": ("Where will a trip end?", "trips", "part of the way along, its first guess at the end is right"),
     "next-place": ("Which place comes next?", "stops", "it names the next place correctly"),
     "activity": ("What is a stop for?", "stops", "it names the activity correctly"),
     "place-category": ("What kind of place is it?", "places", "it names the kind of place correctly"),

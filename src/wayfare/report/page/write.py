@@ -5,7 +5,7 @@ from datetime import date
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -21,11 +21,14 @@ from wayfare.report.page import provenance
 from wayfare.report.page.blocks import Section
 from wayfare.report.page.canvas import TILE_HOST, Atlas, bokeh_script, read_polygons
 from wayfare.report.page.places import shared_maps
-from wayfare.report.page.replay import Replay, player
+from wayfare.report.page.replay import player
 from wayfare.report.page.scope import Scope, narrow
 from wayfare.report.page.scores import model_part
 from wayfare.report.page.timeline import timeline
 from wayfare.report.page.travel import travel
+
+if TYPE_CHECKING:
+    from wayfare.predict.destination.replay import Replay
 
 
 def write_report(
@@ -40,7 +43,7 @@ def write_report(
     polygons: Any = None,
     tiles: bool = False,
     left_out: Iterable[str] = (),
-    replay: Replay | None = None,
+    replay: "Replay | None" = None,
     forecast: Any = None,
 ) -> Path:
     """Write one HTML file that opens with no network.
@@ -106,19 +109,19 @@ def _heading(scope: Scope, facts: Mapping[str, Any]) -> dict[str, Any]:
     per_day, distance = facts["trips_per_day"], facts["distance_per_day_m"]
     tiles = {
         "places" if scope.person else "people": f"{facts['places' if scope.person else 'people']:,}",
-        "valid days": f"{facts['complete_days']:,}",
+        "valid days" if scope.person else "valid person-days": f"{facts['complete_days']:,}",
         "trips": f"{facts['trips']:,}",
         "trips a day": None if per_day is None else f"{per_day:.1f}",
         "travelled a day": distance and length(distance),
     }
     if scope.person:
+        title = f"Travel diary: {scope.person}"
         privacy = "One person's page. It shows where they live and go: share it as carefully as the logs."
     else:
+        title = f"How {counted(scope.people, 'person')} travel" if scope.people else "An empty diary"
         privacy = f"No ids, homes or single tracks are shown, nor any map cell of fewer than {MIN_PEOPLE} people."
     return {
-        "title": f"The travel of {scope.person or counted(scope.people, 'person')}"
-        if scope.people
-        else "An empty diary",
+        "title": title,
         "period": " to ".join(dict.fromkeys(map(provenance.day_text, days))),
         "simulated": bool(scope.diary.info.get("simulated")),
         "internal": scope.internal,

@@ -10,16 +10,15 @@
   function show(at) {
     const { point, clock, guesses } = steps[at];
     const chance = (guess) => `${Math.round(100 * guess.probability)}%`;
-    const placed = guesses.filter((guess) => guess.x !== null);
     slider.value = at;
     byId("clock").textContent = clock;
     map.source("seen").data = { x: route.x.slice(0, point + 1), y: route.y.slice(0, point + 1) };
     map.source("here").data = { x: [route.x[point]], y: [route.y[point]] };
     map.source("guesses").data = {
-      x: placed.map((guess) => guess.x),
-      y: placed.map((guess) => guess.y),
-      size: placed.map((guess) => 4 + 56 * Math.sqrt(guess.probability)),
-      tip: placed.map((guess) => `${guess.name}: ${chance(guess)}`),
+      x: guesses.map((guess) => guess.x),
+      y: guesses.map((guess) => guess.y),
+      size: guesses.map((guess) => 4 + 56 * Math.sqrt(guess.probability)),
+      tip: guesses.map((guess) => `${guess.name}: ${chance(guess)}`),
     };
     const bars = guesses.flatMap((guess) => [
       element("span", { className: "name" }, guess.name, " ", element("small", {}, guess.correct ? "the true end" : "")),

@@ -16,7 +16,8 @@
 
   let clock = 0;
   const episodes = rows.map(([after, span, minutes, isTrip, word, place, metres, via, ...steps]) => {
-    const [label, colour] = words[word];
+    const [label, full] = words[word];
+    const colour = isTrip || label === "home" ? full : `${full}80`; // stops are paler, so that trips stand out
     const [name, spot] = places[place] ?? [];
     const title = isTrip ? (words[via]?.[0] ?? label) : [...new Set([name, label])].filter((part) => part && part !== "stop").join(" · ");
     clock += after;
@@ -63,7 +64,7 @@
     const pieces = (days.get(day) ?? []).map((episode) => {
       const [from, to] = [episode.begins, episode.ends].map((minute) => Math.min(Math.max(minute / DAY - day, 0), 1));
       const piece = element("i", { className: episode.isTrip ? "trip" : "stop", episode });
-      piece.style.cssText = `left:${100 * from}%;width:${100 * (to - from)}%;background:${episode.colour}`;
+      piece.style.cssText = `left:${100 * from}%;width:${100 * (to - from)}%;background:linear-gradient(${episode.colour} 0 0) white`;
       piece.classList.toggle("dim", chosen.place !== null && episode.place !== chosen.place);
       piece.dataset.tip = `${timeText(episode.begins)}–${timeText(episode.ends)} ${episode.title}\n${details(episode)}`;
       return piece;
