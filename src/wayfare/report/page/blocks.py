@@ -20,6 +20,7 @@ class Bar(NamedTuple):
 class Bars:
     rows: Sequence[Bar]
     full: float | None = None  # the value of a bar that fills its row; by default, the largest
+    roomy: bool = False  # labels above their bars
 
     @property
     def scale(self) -> float:

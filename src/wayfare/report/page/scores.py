@@ -1,6 +1,7 @@
 """How well each model predicts, beside its baselines."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -27,6 +28,9 @@ def model_part(scope: Scope, evaluation: Evaluation) -> Part:
         return Part("There was nothing to test on.", heading=heading)
     ours = leader(rows)
     cards = [comparison(rows, evaluation.headline), *_curves(evaluation, rows), *_classes(scope, evaluation, ours)]
+    for row in rows:
+        if row is not ours and (theirs := _classes(scope, evaluation, row)):
+            cards.append(replace(theirs[-1], title=f"{theirs[-1].title}: {method_name(row['method'])}", folded=True))
     cards.append(all_figures(evaluation.scores))
     text = (
         f"{_verdict(evaluation, ours, rows)} {_arrival(evaluation, ours)} {sentence(scope.discreet(evaluation.split))}"
@@ -59,9 +63,10 @@ def comparison(rows: Sequence[Row], figure: str) -> Card:
     ]
     note = "Shorter is better." if lower_is_better(figure) else "Longer is better."
     if any(bar.interval for bar in bars):
-        note += " The thin lines show how far each score could move with other test cases."
+        note += " The thin lines show how far each score could move by chance."
     name = "Share of cases right" if figure_name(figure) == "right" else sentence(figure_name(figure))[:-1]
-    return Card(name, Bars(bars, 100 if figure.endswith("_pct") and not lower_is_better(figure) else None), note)
+    full = 100 if figure.endswith("_pct") and not lower_is_better(figure) else None
+    return Card(name, Bars(bars, full, roomy=len(bars) <= 5), note)
 
 
 def all_figures(scores: pl.DataFrame) -> Card:
@@ -81,15 +86,15 @@ def _interval(row: Row, figure: str) -> tuple[float, float] | None:
 
 def _verdict(evaluation: Evaluation, ours: Row, rows: Sequence[Row]) -> str:
     figure = evaluation.headline
-    _, cases, right = TASKS.get(evaluation.task, ("", "cases", "it is right"))
+    _, cases, right = TASKS.get(evaluation.task, ("", "{:,} cases", "It is right"))
     name = "Wayfare's model" if ours["method"] == "auto" else f"The method “{method_name(ours['method'])}”"
     is_rate = figure.endswith("_pct") and "right" in figure_name(figure)
 
     def score(row: Row) -> str:
         return f"{row[figure]:.0f}" if is_rate else figure_text(figure, row[figure])
 
-    text = f"{name} was tested on {ours['cases']:,} {cases} that it had not seen: "
-    text += f"{right} {score(ours)} times in 100." if is_rate else f"its {figure_name(figure)} is {score(ours)}."
+    text = f"{name} was tested on {cases.format(ours['cases'])} that it had not seen. "
+    text += f"{right} {score(ours)} times in 100." if is_rate else f"Its {figure_name(figure)} is {score(ours)}."
     if rule := next((row for row in rows if row["baseline"] and row is not ours), None):
         text += f" The best simple rule, “{method_name(rule['method'])}”, scores {score(rule)}"
         mine, theirs = _interval(ours, figure), _interval(rule, figure)

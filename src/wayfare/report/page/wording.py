@@ -8,11 +8,11 @@ from wayfare.report.page.charts import number
 
 # A heading, what the cases are, and what it means to be right.
 TASKS = {
-    "destination": ("Where will a trip end?", "trips", "part of the way along, its first guess at the end is right"),
-    "next-place": ("Which place comes next?", "stops", "it names the next place correctly"),
-    "activity": ("What is a stop for?", "stops", "it names the activity correctly"),
-    "place-category": ("What kind of place is it?", "places", "it names the kind of place correctly"),
-    "mode": ("How was a leg travelled?", "legs", "it names the mode correctly"),
+    "destination": ("Where will a trip end?", "trips", "Asked along the way, it names the destination at first guess"),
+    "next-place": ("Which place comes next?", "{:,} stops", "It names the next place at first guess"),
+    "activity": ("What is a stop for?", "{:,} stops", "It names the activity correctly"),
+    "place-category": ("What kind of place is it?", "{:,} cases", "It names the kind of place correctly"),
+    "mode": ("How was a leg travelled?", "{:,} legs", "It names the mode correctly"),
 }
 
 _FIGURES = {
@@ -35,6 +35,8 @@ _FIGURES = {
 
 _METHODS = {
     "auto": "Wayfare",
+    "here": "where they are now",
+    "commonest": "the commonest answer",
     "udtm": "UDTM",
     "rbf": "RBF network",
     "mlp": "neural network",

@@ -51,7 +51,7 @@ class MapView {
   fit([west, south, east, north]) {
     const y = (south + north) / 2;
     const narrowest = 700 * Math.cosh(y / EARTH_RADIUS);
-    this.look((west + east) / 2, y, 1.15 * Math.max(east - west, (north - south) / this.shape, narrowest));
+    this.look((west + east) / 2, y, 1.2 * Math.max(east - west, (north - south) / this.shape, narrowest));
   }
 
   zoom(factor) {

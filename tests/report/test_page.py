@@ -1,0 +1,264 @@
+"""What the report's source holds, and above all what it must not."""
+
+import base64
+import io
+import json
+import re
+from datetime import UTC, date, datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from wayfare import Diary, InputError
+from wayfare.maps.cells import cells_at
+from wayfare.predict.evaluation import Evaluation
+from wayfare.report import write_report
+from wayfare.report.page.projection import Box, Projection
+from wayfare.report.page.scope import narrow
+from wayfare.report.page.streets import street_pictures
+from wayfare.report.page.travel import hours_spent
+from wayfare.simulate import town
+
+START = datetime(2025, 5, 5, tzinfo=UTC)
+MARKET, CLINIC, DORMITORY = (48.0, 11.0), (48.0, 11.2), (48.1, 11.1)
+
+
+def outings(plans, *, with_fixes=False):
+    """A diary from {user_id: [(activity, (lat, lon)), ...]}: an hour at each stop, and an hour on the way."""
+    stops, trips, places, days, fixes = [], [], [], [], []
+    for user_id, plan in plans.items():
+        for number, (activity, (lat, lon)) in enumerate(plan):
+            key, begins = len(stops), START + timedelta(hours=2 * number)
+            row = {"user_id": user_id, "timezone": "UTC", "started_at": begins}
+            row["finished_at"] = begins + timedelta(hours=1)
+            stops.append(row | {"stop_id": key, "place_id": key, "lat": lat, "lon": lon, "activity": activity})
+            places.append({"user_id": user_id, "place_id": key, "lat": lat, "lon": lon, "category": activity})
+            if number:
+                origin = plan[number - 1][1]
+                row |= {"started_at": begins - timedelta(hours=1), "finished_at": begins, "trip_id": key}
+                ends = {"origin_lat": origin[0], "origin_lon": origin[1], "destination_lat": lat}
+                trips.append(row | ends | {"destination_lon": lon, "mode": "car", "distance_m": 5000.0})
+                for step, (y, x) in enumerate(np.linspace(origin, (lat, lon), 120 * with_fixes)):
+                    time = row["started_at"] + timedelta(seconds=30 * step)
+                    fixes.append({"user_id": user_id, "trip_id": key, "time": time, "lat": y, "lon": x})
+        days.append({"user_id": user_id, "date": START.date(), "trips": len(plan) - 1, "complete": True})
+    tables = {"stops": stops, "trips": trips, "places": places, "days": days, "fixes": fixes}
+    return Diary(**{name: pl.DataFrame(rows) for name, rows in tables.items() if rows})
+
+
+def crowd(size, *plan, name="resident"):
+    return {f"{name}-{number:03}": list(plan) for number in range(size)}
+
+
+@pytest.fixture
+def page(tmp_path):
+    """The source of a report, less the drawing library."""
+
+    def write(diary, **options):
+        html = write_report(diary, tmp_path / "report.html", **options).read_text(encoding="utf-8")
+        return re.sub(r'<script id="bokeh">.*?</script>', "", html, flags=re.S)
+
+    return write
+
+
+def page_data(html):
+    return json.loads(re.search(r'id="page-data">(.*?)</script>', html, re.S)[1])
+
+
+def tips(html):
+    return re.findall(r"([\d,]+) (\w+) by (\d+) (?:people|person)", html)
+
+
+@pytest.fixture(scope="module")
+def small():
+    return town(people=12, days=6, phones=["motion"]).diary
+
+
+def test_only_places_and_flows_of_five_people_are_in_the_source(page):
+    plans = crowd(5, ("home", DORMITORY), ("shopping", MARKET)) | crowd(
+        4, ("home", DORMITORY), ("errand", CLINIC), name="x"
+    )
+    html = page(outings(plans))
+    assert tips(html) == [("5", "stops", "5"), ("5", "trips", "5")]  # nine share the dormitory, but it is their home
+    clinic_x = Projection(0)(*CLINIC)[0]
+    assert all(view[3] < clinic_x - 3000 for found in page_data(html)["maps"].values() for view in found["views"])
+
+
+def test_one_busy_person_is_not_a_crowd(page):
+    plans = crowd(5, ("shopping", MARKET)) | {"regular": [("errand", CLINIC), ("eating", DORMITORY)] * 20}
+    assert tips(page(outings(plans))) == [("5", "stops", "5")]
+
+
+def test_cells_hold_the_people_that_they_claim(page, small):
+    stops = small.stops.filter(pl.col("activity") != "home")
+    shown = sorted((int(count), int(people)) for count, noun, people in tips(page(small)) if noun == "stops")
+    by_resolution = []
+    for resolution in range(5, 10):
+        cells = stops.group_by(cells_at(stops["lat"], stops["lon"], resolution)).agg(
+            pl.len(), pl.col("user_id").n_unique()
+        )
+        by_resolution.append(sorted(cells.filter(pl.col("user_id") >= 5).drop("cell").rows()))
+    assert shown and shown in by_resolution
+
+
+@pytest.mark.parametrize("people", [2, 4])
+def test_a_few_people_get_figures_but_no_map(page, people):
+    html = page(outings(crowd(people, ("home", DORMITORY), ("shopping", MARKET))))
+    assert page_data(html) == {"maps": {}}
+    assert "--person" in html and "Departures by hour" in html and "resident-" not in html
+
+
+def test_narrowing_the_days_to_one_person_does_not_make_their_page(page):
+    diary = outings(crowd(5, ("shopping", MARKET)) | {"regular": [("errand", CLINIC), ("eating", DORMITORY)] * 20})
+    html = page(diary, start="2025-05-06")
+    assert page_data(html) == {"maps": {}} and "regular" not in html
+
+
+@pytest.mark.parametrize(("people", "drawn"), [(4, False), (5, True)])
+def test_streets_need_five_people_and_stop_short_of_homes(people, drawn):
+    plans = crowd(people, ("home", (48.0, 11.02)), ("shopping", MARKET)) | {"other": [("errand", CLINIC)]}
+    scope = narrow(outings(plans, with_fixes=True), person=None, start=None, end=None, internal=False)
+    project = Projection(11)
+    (market, home), (y, _) = project([48, 48], [11, 11.02])
+    box = Box(market, y, home, y).grown(2)
+    pictures = street_pictures(scope, project, [box])
+    assert bool(pictures) == drawn
+    for picture in pictures:
+        pixels = np.array(Image.open(io.BytesIO(base64.b64decode(picture.url.split(",")[1]))))
+        reached = box.west + pixels.nonzero()[1].max() / len(pixels) * (box.east - box.west)
+        assert 150 < (home - reached) * np.cos(np.radians(48)) < 300
+
+
+def test_ids_and_file_names_stay_off_a_shared_page(page, small):
+    info = {
+        "skipped": [{"file": "logs/maria.gpx", "reason": "logs/maria.gpx is cut short"}],
+        "settings": {"radius_m": 100.0, "user": "maria", "note": "person-03"},
+    }
+    diary = small.replace(info=info)
+    left_out = ["No scores: person-07 has no trips in /data/maria/log.csv."]
+    shared, own = page(diary, left_out=left_out), page(diary, left_out=left_out, person="person-02")
+    assert not re.search(r"person-\d|household-\d|maria", shared)
+    assert set(re.findall(r"person-\d+|maria", own)) == {"person-02"}
+    assert "1 file could not be used" in shared and "has no trips" in shared and "radius (m)" in shared
+
+    internal = page(diary, internal=True)
+    assert "not for sharing" in internal and "maria.gpx" in internal
+    assert all(user_id in internal for user_id in small.people["user_id"])
+    assert tips(internal) == tips(shared)
+
+
+def test_a_label_of_one_persons_own_stays_off_a_shared_page(page):
+    diary = outings(crowd(5, ("volunteering", MARKET)) | {"a-patient": [("Dr Okoro", CLINIC)]})
+    pairs = {"actual": ["volunteering", "Dr Okoro"], "predicted": ["Dr Okoro", "volunteering"], "cases": [5, 1]}
+    scores = pl.DataFrame({"method": ["auto"], "baseline": [False], "cases": [6], "accuracy_pct": [0.0]})
+    details = {"confusion": pl.DataFrame(pairs).with_columns(method=pl.lit("auto"))}
+    html = page(diary, evaluations=[Evaluation("activity", "split by time", "accuracy_pct", scores, details)])
+    assert "volunteering, called other: 5" in html and "Okoro" not in html
+    assert "Okoro" in page(diary, person="a-patient")
+
+
+def test_a_silent_phone_comes_first_on_the_internal_page(page, small):
+    lost = (pl.col("user_id") == "person-09") & (pl.col("date") > date(2025, 5, 6))
+    html = page(small.replace(days=small.days.filter(~lost)), internal=True)
+    assert re.findall(r"(person-\d+) <mark>", html) == ["person-09"] == re.findall(r"person-\d+", html)[:1]
+
+
+def test_a_persons_page_keeps_to_its_days(page, small):
+    day = date(2025, 5, 7)
+    html = page(small, person="person-02", start=day, end="2025-05-07")
+    rows = page_data(html)["timeline"]["rows"]
+    expected = small.days.filter(pl.col("user_id") == "person-02", pl.col("date") == day)["trips"].item()
+    assert sum(row[3] for row in rows) == expected > 0
+    assert rows[0][0] == (day - date(1970, 1, 1)).days * 1440 and sum(row[1] for row in rows) == 1440
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"person": "nobody"}, "no person 'nobody'"),
+        ({"start": "5/6/25"}, "--from takes a date"),
+        ({"start": "2025-05-08", "end": "2025-05-07"}, "is after"),
+        ({"start": "2031-01-01"}, "run from 2025-05-05"),
+    ],
+)
+def test_wrong_options_are_explained(page, small, options, message):
+    with pytest.raises(InputError, match=message):
+        page(small, **options)
+
+
+def test_a_report_never_replaces_a_table(tmp_path, small):
+    log = tmp_path / "log.csv"
+    log.write_text("time,lat,lon\n")
+    with pytest.raises(InputError, match=r"\.html"):
+        write_report(small, log)
+    assert log.read_text() == "time,lat,lon\n"
+
+
+def test_diaries_with_little_in_them(page, small):
+    assert "An empty diary" in page(Diary())
+    assert "There are no trips" in page(outings({"still": [("home", MARKET)]}))
+    assert "homes are not shown" in page(outings(crowd(6, ("home", MARKET))))
+    no_stops = small.replace(stops=small.stops.clear(), places=small.places.clear())
+    assert "arrivals by" in page(no_stops)
+    assert page_data(page(no_stops, person="person-02"))["timeline"]["rows"]
+
+
+def test_a_weighted_survey_with_no_positions_zones_or_dates(page):
+    diary = outings({"a": [("home", MARKET), ("work", CLINIC)], "b": [("home", MARKET)]})
+    clock = pl.col("started_at", "finished_at").dt.replace_time_zone(None)
+    unplaced = pl.selectors.ends_with("lat", "lon", "timezone")
+    survey = diary.replace(
+        info={"kind": "reported", "dated": False},
+        stops=diary.stops.drop(unplaced)
+        .with_columns(clock)
+        .with_columns(pl.col("started_at").shift().over("user_id") + timedelta(hours=2)),
+        trips=diary.trips.drop(unplaced).with_columns(clock),
+        places=diary.places.clear(),
+        people=diary.people.with_columns(weight=pl.Series([1.0, 3.0])),
+    )
+    html = page(survey)
+    assert "0.2 trips on average" in html and "no positions" in html and "2025" not in html
+    assert len(page_data(page(survey, person="a"))["timeline"]["rows"]) == 3
+
+
+def test_the_date_line_does_not_split_a_town(page):
+    html = page(outings(crowd(5, ("work", (-16.8, 179.97)), ("shopping", (-16.8, -179.97)))))
+    ((_, west, _, east, _),) = page_data(html)["maps"]["places"]["views"]
+    assert 6_000 < east - west < 10_000
+
+
+def test_each_continent_gets_a_view(page):
+    html = page(outings(crowd(6, ("work", MARKET)) | crowd(5, ("work", (-33.9, 151.2)), name="far")))
+    names = [view[0] for view in page_data(html)["maps"]["places"]["views"]]
+    assert names == ["Busiest area", "Area 2: 33.9°S 151.2°E", "Everything"]
+
+
+def test_tiles_come_only_by_option(page, small):
+    assert "openstreetmap.org" not in page(small)
+    assert "tile.openstreetmap.org/{Z}" in page(small, tiles=True)
+
+
+@pytest.mark.parametrize(
+    ("ours", "verdict"), [(70.0, "clearly better"), (53.0, "down to chance"), (45.0, "adds nothing")]
+)
+def test_a_model_is_judged_against_its_baseline(page, ours, verdict):
+    scores = pl.DataFrame({"method": ["auto", "commonest"], "baseline": [False, True], "accuracy_pct": [ours, 50.0]})
+    share = pl.col("accuracy_pct")
+    scores = scores.with_columns(cases=400, accuracy_pct_low=share - 4, accuracy_pct_high=share + 4)
+    html = page(Diary(), evaluations=[Evaluation("mode", "split by person", "accuracy_pct", scores)])
+    assert verdict in html and f"{ours:.0f} times in 100" in html
+
+
+@given(st.lists(st.tuples(st.integers(0, 3000), st.integers(0, 4000), st.integers(1, 5)), min_size=1, max_size=4))
+def test_hours_spent_equals_counting_minutes(spans):
+    expected = np.zeros(24)
+    for start, length, weight in spans:
+        np.add.at(expected, np.arange(start, start + length) // 60 % 24, weight / 60)
+    midnight = datetime(2025, 5, 5)
+    rows = [(midnight + timedelta(minutes=a), midnight + timedelta(minutes=a + b), weight) for a, b, weight in spans]
+    stops = pl.DataFrame(rows, schema=["begins", "ends", "weight"], orient="row")
+    np.testing.assert_allclose(hours_spent(stops), expected, atol=1e-6)
