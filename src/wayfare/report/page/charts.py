@@ -63,7 +63,7 @@ def columns(
     x_ticks = [Tick(100 * at / len(labels), label) for at, label in ticks.items()]
     legend = {name: colours[name] for name in heights} if len(heights) > 1 else {}
     filled = {name: np.where(values > 0, values, np.nan) for name, values in heights.items()}
-    tips = _tips(np.arange(len(labels) + 1) * slot, labels, filled, show)
+    tips = _tips(np.linspace(0.0, _BOX, len(labels) + 1, dtype=float), labels, filled, show)
     return Plot(marks, x_ticks, y_ticks, legend, tips, x_title)
 
 
@@ -87,7 +87,7 @@ def lines(
     top, y_ticks = _axis(top or float(np.nanmax([*values.values(), *highs], initial=0)), show)
 
     def down(y: ArrayLike) -> Floats:
-        return _BOX * (1 - np.clip(np.asarray(y, float) / top, 0, 1))
+        return np.interp(np.asarray(y, float), [0, top], [_BOX, 0])
 
     marks = []
     for line in series:

@@ -67,7 +67,7 @@ def shared_maps(scope: Scope, atlas: Atlas) -> Section:
         atlas.add("places", project, views, [layer], streets)
         note = (
             f"{noun.capitalize()}s away from home, in cells {_width(cell_size)} across. "
-            f"The map holds {percent(100 * cells['count'].sum() / stops.height)} of them."
+            f"The map holds {percent(100 * _total(cells) / stops.height)} of them."
         )
         cards.append(Card("Places", Map("places", legend, "Click a cell for its figures."), note))
     if flows.height:
@@ -75,7 +75,7 @@ def shared_maps(scope: Scope, atlas: Atlas) -> Section:
         atlas.add("flows", project, views, layers, streets)
         note = (
             f"Trips, both ways, between zones {_width(zone_size)} across. "
-            f"The map holds {percent(100 * flows['count'].sum() / trips.height)} of all trips."
+            f"The map holds {percent(100 * _total(flows) / trips.height)} of all trips."
         )
         cards.append(Card("Flows", Map("flows", legend, "Click a line for its figures."), note))
     text = (
@@ -109,11 +109,15 @@ def _finest(
     tried = {}
     for resolution in resolutions:
         tried[resolution] = count(sample, resolution)
-        if tried[resolution]["count"].sum() >= enough * sample.height:
+        if _total(tried[resolution]) >= enough * sample.height:
             break
-    most = max(counts["count"].sum() for counts in tried.values())
-    best = next(resolution for resolution, counts in tried.items() if counts["count"].sum() >= 0.8 * most)
+    most = max(_total(counts) for counts in tried.values())
+    best = next(resolution for resolution, counts in tried.items() if _total(counts) >= 0.8 * most)
     return tried[best] if sample.height == rows.height else count(rows, best), best
+
+
+def _total(counts: pl.DataFrame) -> int:
+    return int(counts["count"].sum())
 
 
 def _width(resolution: int) -> str:

@@ -110,7 +110,7 @@ def narrow(
     dates_chosen = start is not None or end is not None
     if dates_chosen:
         tables |= _between(tables, first, last)
-    return Scope(whole, whole.replace(**tables), person, internal, dates_chosen)
+    return Scope(whole, whole.replace(info=None, **tables), person, internal, dates_chosen)
 
 
 def is_home(column: str) -> pl.Expr:

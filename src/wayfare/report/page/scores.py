@@ -104,7 +104,7 @@ def _verdict(evaluation: Evaluation, ours: Row, rows: Sequence[Row]) -> str:
             text += ", so the model is clearly better."
         else:
             text += "; the model's lead may be down to chance." if mine and theirs else "."
-    return text + " With so few cases, treat these scores as rough." * (ours["cases"] < _FEW_CASES)
+    return f"{text} With so few cases, treat these scores as rough." if ours["cases"] < _FEW_CASES else text
 
 
 def _arrival(evaluation: Evaluation, ours: Row) -> str:

@@ -86,7 +86,8 @@ def _pixels(x: Floats, y: Floats, times: Ints, box: Box, side: int) -> Ints:
     along = (np.arange(len(start)) - np.repeat(np.cumsum(extra) - extra, extra) + 1) / np.repeat(extra + 1, extra)
     across = np.concatenate([across, across[start] + along * right[start]])
     down = np.concatenate([down, down[start] + along * lower[start]])
-    return np.minimum(down.astype(np.int64), side - 1) * side + np.minimum(across.astype(np.int64), side - 1)
+    row, column = np.minimum([down, across], side - 1).astype(np.int64)
+    return np.asarray(row * side + column)
 
 
 def _png(people: Array) -> str:

@@ -37,6 +37,8 @@ _METHODS = {
     "auto": "Wayfare",
     "here": "where they are now",
     "commonest": "the commonest answer",
+    "last": "same as the last hour",
+    "seasonal-last": "same as last time round",
     "udtm": "UDTM",
     "rbf": "RBF network",
     "mlp": "neural network",

@@ -20,6 +20,7 @@ from wayfare.predict.evaluation import Evaluation
 from wayfare.report.page import provenance
 from wayfare.report.page.blocks import Section
 from wayfare.report.page.canvas import TILE_HOST, Atlas, bokeh_script, read_polygons
+from wayfare.report.page.outlook import outlook
 from wayfare.report.page.places import shared_maps
 from wayfare.report.page.replay import player
 from wayfare.report.page.scope import Scope, narrow
@@ -28,6 +29,7 @@ from wayfare.report.page.timeline import timeline
 from wayfare.report.page.travel import travel
 
 if TYPE_CHECKING:
+    from wayfare.forecast.demand import Outlook
     from wayfare.predict.destination.replay import Replay
 
 
@@ -44,7 +46,7 @@ def write_report(
     tiles: bool = False,
     left_out: Iterable[str] = (),
     replay: "Replay | None" = None,
-    forecast: Any = None,
+    forecast: "Outlook | None" = None,
 ) -> Path:
     """Write one HTML file that opens with no network.
 
@@ -52,7 +54,8 @@ def write_report(
     `person`, or a diary of one, it is that person's page, with their days on a timeline and the `replay` of a trip.
     `start` and `end` are the first and last local days to show. `internal` adds coverage per person and the names of
     skipped files, and marks the page as not for sharing. `polygons` (a file or a GeoDataFrame) are outlined on the
-    maps. `tiles` makes the page fetch an OpenStreetMap background when opened. `left_out` is sentences to list.
+    maps. `tiles` makes the page fetch an OpenStreetMap background when opened. `forecast` is from
+    `demand_outlook`, and `left_out` is sentences on what could not be done.
     """
     if not isinstance(diary, Diary):
         raise InputError(f"A report is made from a Diary; got {type(diary).__name__}. See build_diary and Diary.load.")
@@ -77,6 +80,7 @@ def write_report(
         travel(scope, facts),
         maps,
         Section("Models", "How well the models predict", models) if models else None,
+        outlook(scope, forecast) if forecast else None,
         provenance.settings(scope, list(left_out)),
     ]
     scripts = [

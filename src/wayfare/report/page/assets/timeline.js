@@ -1,6 +1,7 @@
 // A person's days. Times are minutes on the local clock since 1970; only one month is in the document at a time.
 {
   const DAY = 1440;
+  const MOST_ROUTES = 2500;
   const MOST_VISITS_LISTED = 200;
   const { rows, words, places, step, dated } = data.timeline;
   const map = maps.days;
@@ -160,6 +161,16 @@
     byId("itinerary").replaceChildren(...entries);
   }
 
+  /** The latest few trips between each pair of spots: years of one commute would only slow the map. */
+  function usualRoutes() {
+    const drawn = new Map();
+    const fresh = ({ xs, ys }) => {
+      const ends = String([xs[0], ys[0], xs.at(-1), ys.at(-1)].map((metres) => Math.round(metres / 500)));
+      return drawn.set(ends, (drawn.get(ends) ?? 0) + 1).get(ends) <= 5;
+    };
+    return episodes.filter((episode) => episode.isTrip).reverse().filter(fresh).slice(0, MOST_ROUTES);
+  }
+
   /** Open a month on its fullest day. */
   function chooseMonth() {
     drawMonth();
@@ -176,7 +187,7 @@
     };
   }
   if (map) {
-    map.source("routes").data = columns(episodes.filter((episode) => episode.isTrip), "xs", "ys");
+    map.source("routes").data = columns(usualRoutes(), "xs", "ys");
     map.onPick("places", choosePlace);
   }
   const fullEnough = (name) => months.get(name).length >= 10;
