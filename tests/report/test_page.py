@@ -151,6 +151,11 @@ def test_ids_and_file_names_stay_off_a_shared_page(page, small):
     assert tips(internal) == tips(shared)
 
 
+def test_a_number_is_hidden_only_where_it_names_someone(page):
+    diary = outings({"3": [("work", MARKET)], "20": [("work", MARKET)]})
+    assert "Person … has 3 trips; 20 are needed." in page(diary, left_out=["Person 20 has 3 trips; 20 are needed."])
+
+
 def test_a_label_of_one_persons_own_stays_off_a_shared_page(page):
     diary = outings(crowd(5, ("volunteering", MARKET)) | {"a-patient": [("Dr Okoro", CLINIC)]})
     pairs = {"actual": ["volunteering", "Dr Okoro"], "predicted": ["Dr Okoro", "volunteering"], "cases": [5, 1]}

@@ -16,6 +16,7 @@ from wayfare.report.page.palette import KNOWN, OTHER
 
 _MOST_LABELS = 10
 _WORD = re.compile(r"[\w@+-]+(?:\.[\w@+-]+)*")
+_NAMED = re.compile(r"(\b(?:person|user|id) ['\"]?)(\w+)", re.IGNORECASE)
 _PATH = re.compile(
     r"(?<!\S)['\"(]?(?:[/~.]\S*/|[A-Za-z]:\\)\S+|\S+\.(?:csv|gpx|plt|json|parquet|txt|zip|fit|kml|xlsx)\b"
 )
@@ -46,6 +47,7 @@ class Scope:
         if self.may_name_others:
             return text
         text = _PATH.sub("…", text)
+        text = _NAMED.sub(lambda found: found[1] + "…" if self.is_id(found[2]) else found[0], text)
         words, phrases = self._ids
         for phrase in phrases:
             text = text.replace(phrase, "…")
