@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from types import ModuleType
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ import numpy as np
 from wayfare.core.errors import MissingExtraError, StorageError
 from wayfare.core.kernels import thread_count
 from wayfare.core.types import Array, Floats
+from wayfare.predict.flat_trees import FlatTrees, flatten
 
 _ROWS_WORTH_THREADS = 2_000
 
@@ -26,13 +28,18 @@ class Rows:
 
 
 class Trees:
-    """A fitted booster."""
+    """A fitted booster, kept as LightGBM's text."""
 
-    def __init__(self, booster: Any) -> None:
-        self._booster = booster
+    def __init__(self, text: str) -> None:
+        self._text = text
 
     def predict(self, features: Array, *, raw: bool = False) -> Floats:
-        """One value per row, or one per row and class. `Rows.start` is not included."""
+        """One value per row, or one per row and class. `Rows.start` is not included.
+
+        Raw scores of float32 rows with nothing missing take a faster path, which does not load LightGBM.
+        """
+        if raw and self._flat and isinstance(features, np.ndarray) and self._flat.accepts(features):
+            return self._flat.raw_scores(features)
         threads = boosting_threads() if len(features) >= _ROWS_WORTH_THREADS else 1
         return np.asarray(self._booster.predict(features, raw_score=raw, num_threads=threads))
 
@@ -42,15 +49,26 @@ class Trees:
         return gain / (gain.sum() or 1.0)
 
     def to_text(self) -> str:
-        return str(self._booster.model_to_string())
+        return self._text
 
     @classmethod
     def from_text(cls, text: str) -> Self:
-        library = _lightgbm()
         if "end of trees" not in text:  # LightGBM aborts the process on a file that was cut short
             raise StorageError("The saved trees are damaged: their file is cut short.")
+        return cls(text)
+
+    @cached_property
+    def _flat(self) -> FlatTrees | None:
         try:
-            return cls(library.Booster(model_str=text))
+            return flatten(self._text)
+        except (KeyError, IndexError, ValueError) as error:
+            raise StorageError(f"The saved trees are damaged: {error}") from error
+
+    @cached_property
+    def _booster(self) -> Any:
+        library = _lightgbm()
+        try:
+            return library.Booster(model_str=self._text)
         except library.basic.LightGBMError as error:
             raise StorageError(f"The saved trees are damaged: {error}") from error
 
@@ -94,10 +112,11 @@ def boost(
         training,
         rounds,
         valid_sets=[dataset(held_out, reference=training)] if held_out else None,
+        keep_training_booster=True,
         feval=(lambda scores, _: ("loss", loss(scores), False)) if loss else None,
         callbacks=[library.early_stopping(patience, verbose=False)] if held_out else None,
     )
-    return Trees(booster)
+    return Trees(booster.model_to_string())
 
 
 def boosting_threads() -> int:

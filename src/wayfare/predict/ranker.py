@@ -26,10 +26,12 @@ class Groups:
     offsets: Ints
     start: Array | None = None
 
-    def take(self, wanted: Bools) -> tuple[Self, Bools]:
+    def take(self, wanted: Bools) -> tuple[Self, Bools | slice]:
         """The wanted groups, and which rows they hold."""
         sizes = np.diff(self.offsets)
-        rows = np.repeat(wanted, sizes)
+        first, last = wanted.argmax(), len(wanted) - wanted[::-1].argmax()
+        together = wanted[first:last].all()  # then a view will do
+        rows = slice(self.offsets[first], self.offsets[last]) if together else np.repeat(wanted, sizes)
         offsets = np.concatenate([[0], np.cumsum(sizes[wanted])])
         return type(self)(self.features[rows], offsets, None if self.start is None else self.start[rows]), rows
 
@@ -60,7 +62,7 @@ class Ranker:
         if min(held_out.sum(), (~held_out).sum()) < _FEWEST_GROUPS:
             return cls()
         (taught, taught_rows), (kept, kept_rows) = groups.take(~held_out), groups.take(held_out)
-        if not taught_rows.any() or not kept_rows.any():
+        if not len(taught.features) or not len(kept.features):
             return cls()
         targets, kept_targets = chosen[taught_rows].astype(np.float32), chosen[kept_rows].astype(np.float32)
 

@@ -14,7 +14,14 @@ _PAD_SECONDS = 30.0  # errors are relative to the time left plus this
 _FEWEST_TRIPS = 100
 _LEAST_SPREAD = 0.02
 _UNKNOWN_ERRORS = np.array([-0.9, 0.0, 0.9])
-_SETTINGS = {"learning_rate": 0.15, "num_leaves": 24, "max_bin": 63, "min_data_in_leaf": 30, "alpha": 0.3}
+_SETTINGS = {
+    "learning_rate": 0.15,
+    "num_leaves": 24,
+    "max_bin": 63,
+    "min_data_in_leaf": 30,
+    "alpha": 0.3,
+    "max_depth": 7,
+}
 
 
 def error_quantiles(errors: Floats, trips: int) -> Floats:
@@ -51,9 +58,9 @@ class Arrival:
             return boost(taught, objective=objective, rounds=rounds, seed=seed, held_out=kept, settings=_SETTINGS)
 
         middle = fitted(errors, "huber", int(np.clip(len(errors) // 100, 40, 150)))
-        errors = errors - middle.predict(features)
+        errors = errors - middle.predict(features, raw=True)
         spread = fitted(np.abs(errors), "l2", 30)
-        scaled = errors / np.maximum(spread.predict(features), _LEAST_SPREAD)
+        scaled = errors / np.maximum(spread.predict(features, raw=True), _LEAST_SPREAD)
         return cls(np.quantile(scaled[held_out], [0.5, 0.045, 0.955]), middle, spread)
 
     def seconds(self, features: Array) -> Floats:
@@ -61,8 +68,8 @@ class Arrival:
         logs, scale = features[:, USUAL_LOG_SECONDS].astype(np.float64), np.ones(len(features))
         if self.middle and self.spread:
             features = np.ascontiguousarray(features[:, :TIMING])
-            logs += self.middle.predict(features)
-            scale = np.maximum(self.spread.predict(features), _LEAST_SPREAD)
+            logs += self.middle.predict(features, raw=True)
+            scale = np.maximum(self.spread.predict(features, raw=True), _LEAST_SPREAD)
         return seconds_from(logs[:, None] + scale[:, None] * self.errors)
 
     def parts(self) -> dict[str, Any]:

@@ -7,30 +7,47 @@ import numpy as np
 from wayfare.core.geodesy import from_xyz, to_xyz
 from wayfare.core.progress import progress
 from wayfare.core.storage import Saved
-from wayfare.core.types import Floats
+from wayfare.core.types import Floats, Ints
 from wayfare.predict.destination import features
 from wayfare.predict.destination.arrival import Arrival
-from wayfare.predict.destination.candidates import points_ahead, propose
+from wayfare.predict.destination.candidates import MOST_CANDIDATES, points_ahead, propose
 from wayfare.predict.destination.decisions import best_circles, geometric_median
 from wayfare.predict.destination.features import LOG_ODDS, Evidence, describe
-from wayfare.predict.destination.history import History
-from wayfare.predict.destination.lessons import Lesson, lessons
+from wayfare.predict.destination.history import HOUR, WEEKDAY, History
+from wayfare.predict.destination.lessons import lessons
 from wayfare.predict.destination.method import Method, Outlook
 from wayfare.predict.destination.motion import NOW, ORIGIN, Prefix, apart
+from wayfare.predict.destination.prior import Prior
 from wayfare.predict.destination.trips import Trips
 from wayfare.predict.destination.votes import KINDS, Votes, gather_votes
 from wayfare.predict.ranker import Groups, Ranker
+from wayfare.predict.splits import later_rows
 
+TRIPS_FOR_PRIOR, _TRIPS_FOR_RANKER, _MOST_LESSONS = 20_000, 20_000, 50_000
+_TREES = {"max_depth": 7, "min_sum_hessian_in_leaf": 3.0}
 _NO_PRIOR = np.empty((0, 4))
 _FARTHER = np.array([0.1, 0.3, 0.6, 1.2, 2.5])  # where a trip that ends at no candidate may end, in lengths so far
 
 
 class Auto(Method):
+    _prior: Prior | None
+
     def learn(self, trips: Trips) -> None:
-        self._history = History(trips)
+        self._history, self._prior = History(trips), None
         random = np.random.default_rng(self.settings.seed)
-        count = int(min(np.clip(len(trips) ** 2 / 1500, 4000, 60_000), 12 * len(trips)))
-        self._learn_from(list(lessons(trips, np.arange(len(trips)), count, random)), len(trips))
+        if len(trips) < TRIPS_FOR_PRIOR:
+            self._learn_to_rank(trips, np.arange(len(trips)), random)
+            return
+        # The ranker must learn how far to trust the prior on trips that the prior has not met. It meets them after.
+        unmet = later_rows(trips.table, train_share=max(0.6, 1 - _TRIPS_FOR_RANKER / len(trips)))
+        if unmet.mean() < 0.05:  # nearly everyone made a single trip
+            unmet = np.arange(len(trips)) % 3 == 0
+        self._prior = Prior.untrained(trips.xyz(), self.settings.radius_m, random)
+        clocks, prefixes = self._history.facts[: len(trips), HOUR : WEEKDAY + 1], min(15 * len(trips), 2_400_000)
+        self._prior.train(trips, np.flatnonzero(~unmet), clocks, random, prefixes=prefixes * 7 // 10, rate=3e-3)
+        self._learn_to_rank(trips, np.flatnonzero(unmet), random)
+        rows = np.concatenate([np.arange(len(trips)), np.flatnonzero(unmet)])
+        self._prior.train(trips, rows, clocks, random, prefixes=prefixes * 3 // 10, rate=1e-3)
 
     def add(self, trips: Trips) -> None:
         self._history.add(trips)
@@ -62,18 +79,21 @@ class Auto(Method):
         return np.asarray(self._arrival.seconds(row)[0])
 
     def parts(self) -> dict[str, Any]:
-        version = np.array([features.VERSION])
-        return {"features_version": version, **self._ranker.parts("ranker"), **self._arrival.parts()}
+        prior = self._prior.parts() if self._prior else {}
+        layout = np.array([features.VERSION, bool(prior)])
+        return {"layout": layout, **self._ranker.parts("ranker"), **self._arrival.parts(), **prior}
 
     def restore(self, saved: Saved, trips: Trips, fitted: int) -> None:
-        if saved.array("features_version")[0] == features.VERSION:
+        version, has_prior = saved.array("layout")
+        if version == features.VERSION:
+            self._prior = Prior.restore(saved) if has_prior else None
             self._ranker, self._arrival = Ranker.restore(saved, "ranker"), Arrival.restore(saved)
         else:
             self.learn(trips.take(trips.table["finished_at"].arg_sort().to_numpy()))
         self.reset(trips, fitted)
 
     def _prior_of(self, prefix: Prefix) -> Floats:
-        return _NO_PRIOR
+        return self._prior.likely_cells(prefix.state) if self._prior else _NO_PRIOR
 
     def _weigh(self, history: History, prefix: Prefix, votes: Votes, prior: Floats) -> Evidence:
         radius_m, shared = self.settings.radius_m, self.settings.first_shared_place
@@ -101,34 +121,27 @@ class Auto(Method):
         lat, lon = from_xyz(*median)
         return float(lat), float(lon)
 
-    def _learn_from(self, taught: list[Lesson], trips: int) -> None:
-        blocks, chosen, timings = [], [], []
-        with progress("Studying past trips", len(taught)) as advance:
-            for lesson in taught:
-                prefix = lesson.prefix
+    def _learn_to_rank(self, trips: Trips, rows: Ints, random: np.random.Generator) -> None:
+        count = int(min(np.clip(len(rows) ** 2 / 2500, 3500, _MOST_LESSONS), 12 * len(rows)))
+        table = np.empty((count * MOST_CANDIDATES, features.WIDTH), np.float32)
+        chosen, offsets = np.zeros(len(table), np.float32), np.zeros(count + 1, np.int64)
+        timings, seconds = np.empty((count, features.WIDTH), np.float32), np.empty(count)
+        held_out = np.empty(count, np.bool_)
+        with progress("Studying past trips", count) as advance:
+            for number, lesson in enumerate(lessons(trips, rows, count, random)):
+                prefix, first = lesson.prefix, offsets[number]
                 votes = gather_votes(self._history, prefix, own_until=lesson.own_until)
                 evidence = self._weigh(self._history, prefix, votes, self._prior_of(prefix))
                 squares = ((evidence.candidates[:, :3] - lesson.end) ** 2).sum(axis=1)
-                right = np.zeros(len(squares), np.float32)
-                right[squares.argmin()] = squares.min() <= self.settings.radius_m**2
-                blocks.append(evidence.features)
-                chosen.append(right)
-                timings.append(self._timing(self._history, prefix, votes, lesson.end))
+                nearest, offsets[number + 1] = squares.argmin(), first + len(squares)
+                table[first : first + len(squares)] = evidence.features
+                chosen[first + nearest] = squares[nearest] <= self.settings.radius_m**2
+                timings[number] = self._timing(self._history, prefix, votes, lesson.end)
+                seconds[number], held_out[number] = lesson.seconds_left, lesson.held_out
                 advance(1)
-        offsets = np.cumsum([0, *map(len, blocks)])
-        rows, held_out = np.concatenate(blocks), np.array([lesson.held_out for lesson in taught])
-        del blocks
-        rounds = int(np.clip(len(taught) / 200, 30, 250))
+        table, rounds, seed = table[: offsets[-1]], int(np.clip(count / 200, 30, 200)), self.settings.seed
+        settings = {**_TREES, "learning_rate": float(np.clip(8 / rounds, 0.1, 0.2))}
         with progress("Learning to rank destinations"):
-            self._ranker = Ranker.fit(
-                Groups(rows, offsets, rows[:, LOG_ODDS]),
-                np.concatenate(chosen),
-                held_out=held_out,
-                rounds=rounds,
-                seed=self.settings.seed,
-                settings={"learning_rate": float(np.clip(8 / rounds, 0.08, 0.2)), "min_sum_hessian_in_leaf": 3.0},
-            )
-            seconds = np.array([lesson.seconds_left for lesson in taught])
-            self._arrival = Arrival.fit(
-                np.concatenate(timings), seconds, held_out, trips=trips, seed=self.settings.seed
-            )
+            groups, chosen = Groups(table, offsets, table[:, LOG_ODDS]), chosen[: len(table)]
+            self._ranker = Ranker.fit(groups, chosen, held_out=held_out, rounds=rounds, seed=seed, settings=settings)
+            self._arrival = Arrival.fit(timings, seconds, held_out, trips=len(rows), seed=seed)

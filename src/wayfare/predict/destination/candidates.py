@@ -31,6 +31,7 @@ for _kind, _odds, _half in [
 ]:
     ODDS[_kind], HALF_TRUST[_kind] = _odds, _half
 
+MOST_CANDIDATES = 33
 _POOLS = 48
 _AHEAD = np.array([0.0, 0.6, 1.2, 1.9, 2.8, 4.0, 6.0])  # in radii
 
@@ -43,7 +44,7 @@ def propose(state: Floats, votes: Votes, prior: Floats, radius_m: float) -> tupl
     totals, weights = np.zeros(KINDS), np.empty(len(votes.rows))
     _weigh(state, votes.rows, totals, weights)
     quotas = (6, 4, 16) if len(prior) else (14, 6, 0)
-    chosen, count = np.empty((sum(quotas) + len(_AHEAD), 4)), 0
+    chosen, count = np.empty((MOST_CANDIDATES, 4)), 0
     for source, part in (OWN, slice(votes.own)), (CROWD, slice(votes.own, None)):
         order = np.argsort(-weights[part], kind="stable")
         pools = np.zeros((_POOLS, 4))

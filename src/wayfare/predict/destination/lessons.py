@@ -25,12 +25,12 @@ class Lesson(NamedTuple):
 
 
 def cuts(trips: Trips, rows: Ints, random: np.random.Generator) -> Ints:
-    """How many fixes to show of each of these trips: up to a moment drawn evenly from its duration."""
-    return trips.seen_by(rows, random.random(len(rows)) * trips.durations()[rows])
+    """How many fixes to show of each of these trips: up to a random moment, seldom in its very first stretch."""
+    return trips.seen_by(rows, random.random(len(rows)) ** 0.75 * trips.durations()[rows])
 
 
 def lessons(trips: Trips, rows: Ints, count: int, random: np.random.Generator) -> Iterator[Lesson]:
-    """`count` prefixes of the trips in `rows`, a seventh of those trips being held out.
+    """`count` prefixes of the trips in `rows`, those of a held-out seventh coming last.
 
     A model meets people whose history has gone stale, people it has never seen, and journeys to new places, however
     regular its training data. So some prefixes lose their latest history or all of it, and some are turned about
@@ -39,7 +39,8 @@ def lessons(trips: Trips, rows: Ints, count: int, random: np.random.Generator) -
     rows = random.permutation(rows)
     held_out = np.zeros(len(trips), np.bool_)
     held_out[rows[6::7]] = True
-    rows = np.sort(np.resize(rows, count))
+    rows = np.resize(rows, count)
+    rows = rows[np.lexsort((rows, held_out[rows]))]
     starts, finishes, ends = (
         trips.times[trips.offsets[:-1]] / SECOND,
         trips.times[trips.offsets[1:] - 1] / SECOND,

@@ -1,25 +1,27 @@
 """Whole trips and prefixes, from a diary or a table, as thinned arrays."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import polars as pl
 
 from wayfare.core import schemas
-from wayfare.core.errors import InputError
+from wayfare.core.errors import InputError, NotEnoughDataError
 from wayfare.core.geodesy import to_xyz
 from wayfare.core.kernels import frozen, run_offsets
 from wayfare.core.tables import as_frame, conform
 from wayfare.core.types import Array, Floats, Ints, TableLike
 from wayfare.diary.model import Diary
+from wayfare.diary.tracks import iter_trip_tracks
 from wayfare.predict.destination.motion import SLOT, Prefix, state_after
 
 MOST_TRIPS = 250_000
 _MOST_FIXES = 8_000_000
 _FIX_COLUMNS = {"time": schemas.TIME, "lat": pl.Float64(), "lon": pl.Float64()}
+_UNNAMED = "person"  # what the reader calls the owner of a table with no user_id
 SIDES = ("origin", "destination")
 COLUMNS: schemas.Schema = {
     "user_id": pl.String(),
@@ -104,7 +106,7 @@ def whole_trips(source: Diary | TableLike) -> Trips:
 def prefixes_of(source: Diary | TableLike) -> Trips:
     """Every trip in `source` as it stands, in order of first appearance, with the caller's ids."""
     if isinstance(source, Diary):
-        source = source.fixes_of(pl.col("trip_id").is_not_null())
+        source = pl.concat(_tracks(source, source.trips))
     fixes = _checked(source, lone_trip=True)
     asked = fixes.select("user_id", "trip_id").unique(maintain_order=True)
     trips = _gathered(_thinned(fixes))
@@ -131,9 +133,6 @@ def _checked(source: TableLike, *, lone_trip: bool = False) -> pl.DataFrame:
         table = table.with_columns(trip_id=pl.lit(0, pl.Int64))
     user_id = pl.lit(None, pl.String) if nameless else pl.col("user_id").cast(pl.String)
     return table.with_columns(user_id=user_id).select("user_id", "trip_id", *_FIX_COLUMNS).drop_nulls("trip_id")
-
-
-_UNNAMED = "person"
 
 
 def _thinned(fixes: pl.DataFrame) -> pl.DataFrame:
@@ -165,24 +164,18 @@ def _latest(table: pl.DataFrame) -> pl.DataFrame:
     return table.sort(age, "user_id").head(MOST_TRIPS)
 
 
+def _tracks(diary: Diary, trips: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    if trips.schema["started_at"] != schemas.TIME:
+        raise NotEnoughDataError("Destinations need trips with positions and zoned times, which this diary lacks.")
+    return iter_trip_tracks(diary, trips)
+
+
 def _from_diary(diary: Diary) -> Trips:
     listed = _latest(diary.trips)
     position = pl.int_range(pl.len()).over("trip_id")
     stride = pl.len().over("trip_id") // (_MOST_FIXES // max(listed.height, 1)) + 1
     kept = (position % stride == 0) | pl.col("trip_id").is_last_distinct()
-    batches = diary.fix_batches(pl.col("trip_id").is_in(listed["trip_id"].implode()))
-    columns = ["user_id", "trip_id", *_FIX_COLUMNS]
-    fixes = pl.concat(_thinned(batch.select(columns)).filter(kept) for batch in batches)
-    untracked = listed.join(fixes.filter(pl.col("trip_id").is_duplicated()), on="trip_id", how="anti")
-    if not untracked.is_empty() and listed.schema["started_at"] == schemas.TIME:
-        ends = [
-            untracked.select("user_id", "trip_id", time=time, lat=f"{side}_lat", lon=f"{side}_lon")
-            for side, time in zip(SIDES, ("started_at", "finished_at"), strict=True)
-        ]
-        fixes = pl.concat(
-            [fixes.join(untracked, on="trip_id", how="anti", maintain_order="left"), _thinned(pl.concat(ends))]
-        )
-    trips = _gathered(fixes)
+    trips = _gathered(pl.concat(_thinned(batch).filter(kept) for batch in _tracks(diary, listed)))
     table = trips.table
     for side in SIDES:  # a stop's centre is a better end than the fix at its edge
         stops = diary.stops.select("stop_id", "lat", "lon", "place_id")
@@ -191,4 +184,4 @@ def _from_diary(diary: Diary) -> Trips:
         table = table.with_columns(
             pl.coalesce(found[name], f"{side}_{name}").alias(f"{side}_{name}") for name in ("lat", "lon", "place_id")
         )
-    return Trips.of(table, fixes)
+    return replace(trips, table=table)
