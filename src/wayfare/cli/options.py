@@ -55,6 +55,14 @@ MaxAccuracy = Annotated[
 Append = Annotated[
     bool, typer.Option("--append", help="Add the logs to the diary that is there, keeping ids and labels.")
 ]
+Reported = Annotated[bool, typer.Option("--reported", help="The input is a survey's table of trips, not logs.")]
+SurveyMapping = Annotated[
+    Path | None, typer.Option("--mapping", metavar="FILE", help="A TOML file of the survey's columns and codes.")
+]
+People = Annotated[
+    Path | None,
+    typer.Option("--people", metavar="FILE", help="The survey's people: households, weights, and who stayed home."),
+]
 
 
 def column_names(options: list[str] | None) -> dict[str, str] | None:

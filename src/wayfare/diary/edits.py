@@ -1,0 +1,153 @@
+"""Corrections to a diary: names, labels, merged places and deleted people. They are kept in `diary.edits`."""
+
+import re
+from collections.abc import Collection
+
+import polars as pl
+
+from wayfare.core import schemas
+from wayfare.core.errors import InputError
+from wayfare.core.tables import conform
+from wayfare.core.types import PathLike, TableLike
+from wayfare.diary.assemble import summarise_legs
+from wayfare.diary.corrections import merge_places, name_episodes
+from wayfare.diary.labels import Tables, follow_labels, main_legs, relabel
+from wayfare.diary.model import Diary
+from wayfare.formats.columns import name_key
+from wayfare.formats.tables import find_column, parse_text, read_table, source_name
+
+FIELDS = {
+    "place": ("name", "category", "activity", "merge_into"),
+    "stop": ("name", "activity"),
+    "trip": ("name", "mode"),
+    "leg": ("mode",),
+    "person": ("delete",),
+}
+_HEADINGS = {"target": ("target", "kind"), "id": ("id",), "field": ("field",), "value": ("value",)}
+_COLUMNS = list(schemas.DIARY["edits"])
+
+
+def edit_diary(diary: Diary, edits: PathLike | TableLike) -> Diary:
+    """The diary with a table of corrections (target, id, field, value) applied: all of them, or none.
+
+    Labels become "given". Of two rows about one thing the later counts, and applying a table again changes nothing.
+    """
+    source = source_name(edits, "the corrections")
+    rows = _read(edits, source)
+    leaving = rows.filter(target="person")
+    _refuse(leaving.filter(~pl.col("id").is_in(diary.people["user_id"].implode())), source, "there is no person {id}")
+    rows = _located(rows.filter(pl.col("target") != "person"), diary, source)
+
+    tables = diary.small_tables()
+    if rows.height:
+        tables = _corrected(tables, rows)
+        log = pl.concat([diary.edits, rows.select(_COLUMNS)]).unique(keep="last", maintain_order=True)
+        diary = diary.replace(**{**tables, "edits": log})
+    return delete_people(diary, leaving["id"].to_list()) if leaving.height else diary
+
+
+def delete_people(diary: Diary, user_ids: Collection[str]) -> Diary:
+    """The diary with nothing left of these people, their corrections included. It notes only that someone went."""
+    kept = diary.of_people(diary.people.filter(~pl.col("user_id").is_in(list(user_ids)))["user_id"])
+    note = conform(pl.DataFrame({"target": ["person"], "field": ["delete"]}), schemas.DIARY["edits"])
+    named = re.compile("|".join(rf"(?<![^\W_]){re.escape(user_id)}(?![^\W_])" for user_id in user_ids))
+    skipped = [file for file in diary.info["skipped"] if not named.search(" ".join(map(str, file.values())))]
+    return kept.replace(edits=pl.concat([kept.edits, note]), info={"skipped": skipped})
+
+
+def _read(edits: PathLike | TableLike, source: str) -> pl.DataFrame:
+    table = read_table(edits, what=source, text=True)
+    found = {role: find_column(table, names) for role, names in _HEADINGS.items()}
+    if lacking := [role for role, name in found.items() if name is None and role != "value"]:
+        raise InputError(
+            f"No column {', '.join(lacking)} in {source}. Corrections have the columns target, id, field and value; "
+            f"this has: {', '.join(table.columns)}."
+        )
+    rows = table.select(
+        **{role: parse_text(table[name]) if name else pl.lit(None, pl.String) for role, name in found.items()}
+    )
+    fields = {name_key(field): field for fields in FIELDS.values() for field in fields} | {"merge": "merge_into"}
+    rows = rows.with_row_index("row", offset=1).with_columns(
+        pl.col("target").str.to_lowercase(),
+        pl.col("field")
+        .str.to_lowercase()
+        .str.replace_all(r"[\W_]", "")
+        .replace_strict(fields, default=pl.col("field")),
+    )
+    known = pl.col("target").is_in(list(FIELDS)).fill_null(False)
+    _refuse(rows.filter(~known), source, f"the target must be one of {', '.join(FIELDS)}, not {{target}}")
+    for target, allowed in FIELDS.items():
+        wrong = rows.filter(~pl.col("field").is_in(allowed).fill_null(False), target=target)
+        _refuse(wrong, source, f"the field of a {target} must be one of {', '.join(allowed)}, not {{field}}")
+    _refuse(rows.filter(pl.col("id").is_null()), source, "the id is empty")
+    _refuse(
+        rows.filter(pl.col("value").is_null(), ~pl.col("field").is_in(["name", "delete"])), source, "the value is empty"
+    )
+    agreed = pl.col("value").str.to_lowercase().is_in(["yes", "y", "true", "1"]).fill_null(True)
+    _refuse(rows.filter(~agreed, field="delete"), source, "the value for delete must be empty or yes, not {value}")
+    return rows
+
+
+def _refuse(rows: pl.DataFrame, source: str, problem: str) -> None:
+    if rows.height:
+        row = rows.row(0, named=True)
+        cells = {
+            name: repr(cell or "") if name != "target" or cell not in FIELDS else cell for name, cell in row.items()
+        }
+        raise InputError(f"In {source}, row {row['row']}: {problem.format(**cells)}. Nothing was changed.")
+
+
+def _located(rows: pl.DataFrame, diary: Diary, source: str) -> pl.DataFrame:
+    """The rows with whole-number ids and their user_id, less the merges that are done already."""
+
+    def whole(name: str) -> pl.Expr:
+        return pl.col(name).str.replace(r"[.,]0+$", "").cast(pl.Int64, strict=False)
+
+    is_merge = pl.col("field") == "merge_into"
+    rows = rows.with_columns(number=whole("id"), into=pl.when(is_merge).then(whole("value")))
+    owners = pl.concat(
+        getattr(diary, f"{target}s").select("user_id", target=pl.lit(target), number=f"{target}_id")
+        for target in FIELDS
+        if target != "person"
+    )
+    # A place that was merged away still answers to its id.
+    merged = diary.edits.filter(is_merge).select("user_id", "target", number="id")
+    owners = pl.concat([owners, merged]).unique(["target", "number"])
+    rows = rows.join(owners, on=["target", "number"], how="left", maintain_order="left")
+    _refuse(rows.filter(pl.col("user_id").is_null()), source, "there is no {target} {id}")
+    theirs = owners.filter(target="place").select(into="number", owner="user_id")
+    rows = rows.join(theirs, on="into", how="left", maintain_order="left")
+    _refuse(rows.filter(is_merge, pl.col("owner").is_null()), source, "there is no place {value} to merge into")
+    _refuse(rows.filter(pl.col("owner") != pl.col("user_id")), source, "places {id} and {value} are two people's")
+    return rows.with_columns(id="number", value=pl.coalesce(pl.col("into").cast(pl.String), "value"))
+
+
+def _corrected(tables: Tables, rows: pl.DataFrame) -> Tables:
+    log = pl.concat([tables["edits"], rows.select(_COLUMNS)])
+    tables, survivors = merge_places(tables, log)
+    rows = rows.with_columns(id=pl.when(target="place").then(pl.col("id").replace(survivors)).otherwise("id"))
+
+    def told(target: str, field: str, among: pl.DataFrame = rows) -> pl.DataFrame:
+        return among.filter(target=target, field=field).select(
+            pl.col("id").alias(f"{target}_id"), pl.col("value").alias(field)
+        )
+
+    names = told("place", "name").unique("place_id", keep="last")
+    places = tables["places"].update(names, on="place_id", include_nulls=True, maintain_order="left")
+    # What is said of one stop or leg, now or before, outweighs what is said of its place or trip.
+    visits = told("place", "activity").join(
+        tables["stops"].select("stop_id", "place_id"), on="place_id", maintain_order="left"
+    )
+    activities = pl.concat([visits.select("stop_id", "activity"), told("stop", "activity", log)])
+    legs = relabel(
+        tables["legs"], pl.concat([main_legs(tables["legs"], told("trip", "mode")), told("leg", "mode", log)])
+    )
+    changed = legs.join(legs.join(told("leg", "mode"), on="leg_id", how="semi"), on="trip_id", how="semi")
+    trips = tables["trips"].update(summarise_legs(changed).drop("distance_m"), on="trip_id", maintain_order="left")
+    tables |= {
+        "places": relabel(places, told("place", "category")),
+        "stops": relabel(tables["stops"], activities),
+        "trips": relabel(trips, told("trip", "mode", log)),
+        "legs": legs,
+    }
+    return follow_labels(name_episodes(tables, log))

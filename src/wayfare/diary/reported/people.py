@@ -1,0 +1,90 @@
+"""Who took part in a survey: their ids, households and weights, and the days that they reported."""
+
+import polars as pl
+
+from wayfare.core.errors import InputError, warn
+from wayfare.diary.reported.answers import Answers
+from wayfare.diary.reported.dates import SurveyDays, survey_days
+from wayfare.diary.summary import counted
+
+PERSON_ROLES = ("user_id", "household", "weight", "date", "month", "weekday", "day")
+
+
+def identify(tables: list[Answers]) -> list[pl.DataFrame]:
+    """Each table's row, user_id, household and weight.
+
+    People numbered within their household (person 1 lives in several) get both parts as their id.
+    """
+    found = [_people_of(answers) for answers in tables]
+    shared = pl.col("household").drop_nulls().n_unique().over("user_id").max() > 1
+    if any(rows.select(shared).item() for rows in found):
+        for answers, rows in zip(tables, found, strict=True):
+            if (unhoused := rows["household"].is_null().arg_true()).len():
+                raise InputError(
+                    f"People are numbered within households, but row {unhoused[0] + 1} of {answers.name} names none."
+                )
+        found = [rows.with_columns(user_id=pl.format("{}-{}", "household", "user_id")) for rows in found]
+    return found
+
+
+def _people_of(answers: Answers) -> pl.DataFrame:
+    rows = pl.DataFrame(
+        {
+            "user_id": answers.key("user_id", required=True),
+            "household": answers.key("household"),
+            "weight": answers.numbers("weight"),
+        }
+    ).with_row_index("row")
+    if (nameless := rows["user_id"].is_null().arg_true()).len():
+        column = " and ".join(answers.columns("user_id"))
+        raise InputError(f"In {answers.name}, row {nameless[0] + 1} has no {column}. Every row needs its person.")
+    if (negative := (rows["weight"] < 0).arg_true()).len():
+        raise InputError(f"In {answers.name}, row {negative[0] + 1} has a weight below zero.")
+    return rows
+
+
+def listed_days(listed: pl.DataFrame, answers: Answers, trips: SurveyDays, date_order: str | None) -> pl.DataFrame:
+    """The table of people with each row's survey `day`, where it gives days of the same kind as the trips'."""
+    days = survey_days(answers, listed["user_id"], date_order)
+    usable = days.dates is not None and (days.dated, days.weekdays) == (trips.dated, trips.weekdays)
+    return listed.with_columns(day=days.dates if usable else pl.lit(None, pl.Date))
+
+
+def roll_call(rows: pl.DataFrame, listed: pl.DataFrame | None, *, dated: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The diary's people, and their survey days (user_id, day). `listed` is the table of people, which overrules.
+
+    Someone listed with no trip stayed home: on their listed day, or else their household's, or else an unknown one.
+    """
+    people, days = _each_once(rows), rows.select("user_id", "day").unique()
+    if listed is not None:
+        _check_overlap(people["user_id"], listed["user_id"])
+        people = people.update(_each_once(listed), on="user_id", how="full")
+        stated = listed.select("user_id", "day").drop_nulls()
+        days = pl.concat([days, stated if dated else stated.join(days, on="user_id", how="anti")])
+        housed = days.join(people, on="user_id").select("household", "day").drop_nulls().unique()
+        at_home = people.join(days, on="user_id", how="anti").join(housed, on="household", how="left")
+        days = pl.concat([days, at_home.select("user_id", "day")]).unique()
+    days = days.filter(pl.col("day").is_not_null() | (pl.len().over("user_id") == 1))
+    return people.sort("user_id").with_row_index("number").with_columns(fixes=0), days.sort("user_id", "day")
+
+
+def _each_once(rows: pl.DataFrame) -> pl.DataFrame:
+    weight = pl.col("weight")
+    people = rows.group_by("user_id").agg(
+        pl.col("household").min(), low=weight.min(), high=weight.max(), mean=weight.mean()
+    )
+    varies = pl.col("high") > pl.col("low")
+    if count := people.select((pl.col("high") > 1.001 * pl.col("low")).sum()).item():
+        warn(f"The weight differs between the rows of {counted(count, 'person')}; each gets the mean of theirs.")
+    return people.select("user_id", "household", weight=pl.when(varies).then("mean").otherwise("low"))
+
+
+def _check_overlap(travellers: pl.Series, listed: pl.Series) -> None:
+    absent = travellers.filter(~travellers.is_in(listed.implode())).sort()
+    if len(absent) and len(absent) == len(travellers):
+        raise InputError(
+            f"Nobody in the trips is in the table of people. The trips have ids such as {absent[0]!r}, and the people "
+            f"{listed.first()!r}. Name the same key in both."
+        )
+    if len(absent):
+        warn(f"The table of people lacks {counted(len(absent), 'person')} with trips, such as {absent[0]!r}.")
