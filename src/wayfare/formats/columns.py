@@ -119,8 +119,10 @@ def parse_text(values: pl.Series) -> pl.Series:
     if values.dtype.is_numeric():
         return values.cast(pl.String)
     text = values.cast(pl.String)
-    distinct = text.rle().struct.field("value").unique()  # ids come in long runs
-    tidy = distinct.str.strip_chars(" \t\r\n\xa0\0").str.normalize("NFC").replace("", None)
+    distinct = pl.concat([text.head(1), text[1:].filter(text[1:].ne_missing(text[:-1]))]).unique()  # quick on long runs
+    tidy = distinct.str.replace_all("\xa0", " ").str.strip_chars(" \t\r\n\0").str.normalize("NFC").replace("", None)
+    if tidy.str.contains(r"^\d+\.0$").all():  # ids that went through a column of floats
+        tidy = tidy.str.strip_suffix(".0")
     return text if tidy.equals(distinct) else text.replace_strict(distinct, tidy, return_dtype=pl.String)
 
 
@@ -145,14 +147,20 @@ def with_natural_type(values: pl.Series, *, decimal: str | None = None, source: 
     whole = values.cast(pl.Int64, strict=False)
     if whole.null_count() == values.null_count():
         return whole if whole.cast(pl.String).equals(values) else values
-    text = parse_text(values)
+    if (
+        whole.null_count() == values.len()
+        and (plain := values.cast(pl.Float64, strict=False)).count() == values.count()
+        and decimal != ","
+    ):
+        return values if values.str.contains(r"^\d+$|^\d+[eE]\d+$").any() else plain.fill_nan(None)
+    text = values.str.strip_chars()
     present = text.filter(~is_missing(text))
     if present.is_empty() or present.str.contains(r"^(0\d+|\d{16,})$").any():
-        return text
+        return parse_text(values)
     if present.str.to_lowercase().is_in(["true", "false"]).all():
         return parse_flags(text)
     try:
         numbers = parse_numbers(text, source=source, strict=True, decimal=decimal).fill_nan(None)
     except InputError:  # whoever needs this column as numbers will be told
-        return text
+        return parse_text(values)
     return numbers.cast(pl.Int64) if present.str.contains(r"^-?\d+$").all() else numbers

@@ -30,7 +30,7 @@ def split_stamps(text: pl.Series) -> pl.DataFrame:
     """Each stamp's `date` as text, its `clock` since midnight and its `offset` from UTC, both in microseconds."""
     text = text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
     text = text.str.replace(r"^(\d{8})[t _-]?(\d\d)(\d\d)(\d\d)", "${1} ${2}:${3}:${4}")
-    text = text.str.replace(r"(\d[ t_]\d\d?)[.-](\d\d)[.-](\d\d)\b", "${1}:${2}:${3}")
+    text = text.str.replace(r"(\d,?[ t_]\d\d?)[.-](\d\d)[.-](\d\d)\b", "${1}:${2}:${3}")
     text = text.str.replace(r"(^|\s)(\d\d?)\s*([ap]\.?m)", "${1}${2}:00 ${3}")
     parts = text.str.extract_groups(_STAMP).struct.unnest().with_columns(text=text)
 

@@ -1,142 +1,114 @@
-"""CSV and its relatives: the layout from the first rows, then the rest in blocks."""
+"""CSV and its relatives: rows to columns, in blocks."""
 
 import csv
 import io
-import json
+import os
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
-from typing import IO, Any
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from wayfare.core.errors import InputError
+from wayfare.core.types import Ints
 from wayfare.formats import limits
-from wayfare.formats.headers import SAMPLE_ROWS, column_names, find_header, without_empty_rows, without_footer
-from wayfare.formats.streams import HEAD_BYTES, Source
+from wayfare.formats.headers import without_empty_rows, without_footer
+from wayfare.formats.layout import Layout, check_line, find_layout, not_text, open_text
+from wayfare.formats.streams import GZIP_MAGIC, HEAD_BYTES, Source
 
 _PLAIN_DECIMAL = re.compile(r"-?\d+\.\d+")
-csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_BYTES))
-
-
-@dataclass(frozen=True)
-class Layout:
-    separator: str
-    names: list[str]
-    unnamed: list[str]
-    lines_above: int  # lines before the first row of data
-    sample: list[list[str]]
-    encoding: str
-    is_plain: bool  # Polars can split it: no runs of spaces, and no space before a quote
-
-
-@contextmanager
-def open_text(source: Source) -> Iterator[IO[str]]:
-    """UTF-8 or UTF-16 text, with any kind of line end."""
-    with source.open() as file:
-        try:
-            yield io.TextIOWrapper(file, json.detect_encoding(source.read(4)))
-        except UnicodeError as error:
-            raise _not_text(source) from error
-
-
-def _not_text(source: Source, line: int | None = None) -> InputError:
-    return InputError(
-        f"{source.name} is in no format that Wayfare knows, or its encoding is not UTF-8 or UTF-16"
-        f"{f' (see line {line:,})' if line else ''}. If it is a table, save it as 'CSV UTF-8'."
-    )
+_EPOCH = re.compile(r"1\d{9}(\d{3}){0,2}")
 
 
 def read_delimited(source: Source, may_be_number: Callable[[str], bool]) -> Iterator[pl.DataFrame]:
-    """The table in chunks, at least one. Columns are text, but for plain decimals in columns that `may_be_number`."""
+    """The table in chunks, at least one. Columns are text, but for plain numbers in columns that `may_be_number`."""
     layout = find_layout(source)
-    types = {
-        name: pl.Float64() if may_be_number(name) and _has_decimals(layout, index) else pl.String()
-        for index, name in enumerate(layout.names)
-    }
+    types = _types(layout, may_be_number)
+    if (table := _parse_in_place(source, layout, types)) is not None:
+        yield without_footer(_tidied(table, layout))
+        return
     line = layout.lines_above + 1
     for block, is_last in _blocks(source, layout):
         table = _parse(block, layout, types, source, line)
         line += table.height
-        table = without_empty_rows(table)
-        table = table.drop(name for name in layout.unnamed if table[name].null_count() == table.height)
-        yield without_footer(table) if is_last else table
+        yield without_footer(_tidied(table, layout)) if is_last else _tidied(table, layout)
 
 
-def _has_decimals(layout: Layout, index: int) -> bool:
-    cells = [row[index] for row in layout.sample[:20] if index < len(row) and row[index]]
-    could_be_thousands = layout.separator != "," and all(re.search(r"\.\d{3}$", cell) for cell in cells)
-    return bool(cells) and all(_PLAIN_DECIMAL.fullmatch(cell) for cell in cells) and not could_be_thousands
+def read_alike(sources: Sequence[Source], may_be_number: Callable[[str], bool]) -> tuple[pl.DataFrame, Ints] | None:
+    """Small, plain files under one header as one table, and each row's file; None if they are not that simple."""
+    layout = find_layout(sources[0])
+    if layout.lines_above != 1 or not layout.encoding.startswith("utf-8"):
+        return None
+    headers, _, bodies = zip(*(source.read().partition(b"\n") for source in sources), strict=True)
+    if len(set(headers)) > 1 or b"\r" in headers[0][:-1] or not all(body.endswith(b"\n") for body in bodies if body):
+        return None
+    table = _parse(b"".join([_heading(layout), *bodies]), layout, _types(layout, may_be_number), sources[0], 2)
+    files = np.repeat(np.arange(len(sources)), [body.count(b"\n") for body in bodies])
+    table = _tidied(table, layout)
+    return (table, files) if table.height == len(files) else None
 
 
-def find_layout(source: Source) -> Layout:
-    with source.open() as file:
-        head = file.read(HEAD_BYTES)
-        while len(head) >= HEAD_BYTES and head.count(b"\n") + head.count(b"\r") < 10 and (more := file.read(len(head))):
-            head += more
-            _check_line(source, len(head) // 10)
-        is_whole = not file.read(1)
-    encoding = json.detect_encoding(head)
-    text = head.decode(encoding, errors="replace")
-    if len(re.findall(r"[\x01-\x08\x0e-\x19]", text[:2000])) > 2 or text[:2000].count("\0") > len(text[:2000]) // 4:
-        raise _not_text(source)
-    lines = io.StringIO(text, newline=None).readlines()
-    lines = lines if is_whole else lines[:-1]
-    if lines and (told := re.fullmatch(r'"?sep=(.)"?\W*', lines[0])):
-        lines[0], separators = "\n", [told[1]]
-    else:
-        separators = [mark for mark in "\t;|," if mark in text] or [","]
-    readings = [_reading(lines, separator, encoding) for separator in separators]
-    layout = max(readings, key=lambda reading: reading[0])[1]
-    if len(layout.names) == 1 and (spaced := _reading(lines, " ", encoding))[0][0] and len(spaced[1].names) > 2:
-        layout = spaced[1]
-    if len(layout.names) > limits.MAX_COLUMNS:
-        raise InputError(f"{source.name} has over {limits.MAX_COLUMNS:,} columns, which is the limit.")
-    return layout
-
-
-def _reading(lines: list[str], separator: str, encoding: str) -> tuple[tuple[bool, float], Layout]:
-    """The layout if this is the separator, and how well that fits."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, ends = [], [0]
-    with suppress(csv.Error):
-        for row in islice(reader, SAMPLE_ROWS):
-            rows.append([cell.strip() for cell in row])
-            ends.append(reader.line_num)
-    header, start = find_header(rows)
-    sample = [row for row in rows[start:] if any(row)]
-    heading = [] if header is None else rows[header]
-    width, agreeing = Counter(map(len, sample)).most_common(1)[0] if sample else (len(heading), 1)
-    if separator == "," and heading and width == len(heading) + 1 and _has_row_names(sample):
-        heading = ["", *heading]
-    names = column_names(heading, len(heading) or width)
-    unnamed = [name for index, name in enumerate(names) if index >= len(heading) or not heading[index]]
-    plain = separator != " " and not any(f'{separator} "' in line for line in lines[:SAMPLE_ROWS])
-    fits = len(heading) > 1 and abs(len(heading) - width) <= 1
-    score = (fits, (width > 1) * (round(agreeing / max(len(sample), 1), 1) + min(width, 3)) + (len(heading) > 1))
-    return score, Layout(separator, names, unnamed, ends[start], sample, encoding, plain)
-
-
-def _has_row_names(sample: list[list[str]]) -> bool:
-    """R writes row numbers under no heading."""
-    return len(sample) > 1 and all(row[0] == str(number) and row[-1] for number, row in enumerate(sample, 1))
-
-
-def _check_line(source: Source, length: int) -> None:
-    if length > limits.MAX_LINE_BYTES:
-        raise InputError(
-            f"{source.name} has a row of over {limits.MAX_LINE_BYTES >> 20} MB, which is the limit. "
-            "A quote may be unclosed."
+def _tidied(table: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """Without empty rows, unnamed empty columns, or the header again where files were joined end to end."""
+    if table.width > 1 and set(table.dtypes) == {pl.String}:
+        table = table.filter(
+            ~pl.all_horizontal(pl.nth(i).eq_missing(name) for i, name in enumerate(layout.names[-2:], table.width - 2))
         )
+    table = without_empty_rows(table)
+    return table.drop(name for name in layout.unnamed if table[name].null_count() == table.height)
+
+
+def _types(layout: Layout, may_be_number: Callable[[str], bool]) -> dict[str, pl.DataType]:
+    """What Polars can parse as it splits, judged by the first rows. Should a later row differ, all is read as text."""
+
+    def guess(index: int, name: str) -> pl.DataType:
+        cells = [row[index] for row in layout.sample[:20] if index < len(row) and row[index]]
+        if not cells or not may_be_number(name):
+            return pl.String()
+        if all(map(_EPOCH.fullmatch, cells)):
+            return pl.Int64()
+        could_be_thousands = layout.separator != "," and all(re.search(r"\.\d{3}$", cell) for cell in cells)
+        return pl.Float64() if all(map(_PLAIN_DECIMAL.fullmatch, cells)) and not could_be_thousands else pl.String()
+
+    return {name: guess(index, name) for index, name in enumerate(layout.names)}
+
+
+def _parse_in_place(source: Source, layout: Layout, types: dict[str, pl.DataType]) -> pl.DataFrame | None:
+    """A clean, unpacked file of moderate size, with no copy of its bytes; None for any other."""
+    if source.members or not limits.CHUNK_BYTES // 64 < source.size < 4 * limits.CHUNK_BYTES or not layout.is_plain:
+        return None
+    with Path(source.path).open("rb") as file:
+        is_text = layout.encoding.startswith("utf-8") and file.read(2) != GZIP_MAGIC
+        file.seek(-1, os.SEEK_END)
+        if is_text and file.read(1) == b"\n" and _has_plain_line_ends(source):
+            with suppress(pl.exceptions.PolarsError):
+                return pl.read_csv(
+                    Path(source.path).absolute(),
+                    has_header=False,
+                    skip_lines=layout.lines_above,
+                    separator=layout.separator,
+                    schema=types,
+                    glob=False,
+                )
+    return None
+
+
+def _has_plain_line_ends(source: Source) -> bool:
+    return not re.search(rb"\r(?!\n|\Z)", source.read(HEAD_BYTES))
+
+
+def _heading(layout: Layout) -> bytes:
+    """Numbered columns, with one to spare for a separator at the end of each row."""
+    return layout.separator.join(map(str, range(len(layout.names) + 1))).encode() + b"\n"
 
 
 def _blocks(source: Source, layout: Layout) -> Iterator[tuple[bytes, bool]]:
-    """Whole rows of data as UTF-8, each block under a line of numbered headings with one to spare."""
-    heading = layout.separator.join(map(str, range(len(layout.names) + 1))).encode() + b"\n"
-    as_it_is = layout.encoding == "utf-8" and not re.search(rb"\r(?!\n|\Z)", source.read(HEAD_BYTES))
+    """Whole rows of data as UTF-8, each block under a `_heading`, and whether it is the last."""
+    as_it_is = layout.encoding == "utf-8" and _has_plain_line_ends(source)
     with source.open() if as_it_is else open_text(source) as file:
         for _ in range(layout.lines_above):
             file.readline()
@@ -147,11 +119,11 @@ def _blocks(source: Source, layout: Layout) -> Iterator[tuple[bytes, bool]]:
             open_quote = not is_last and quote in block and block.count(quote) % 2
             while not is_last and (line := file.readline(limits.MAX_LINE_BYTES + 1)):
                 parts.append(line)
-                _check_line(source, length := length + len(line))
+                check_line(source, length := length + len(line))
                 open_quote ^= line.count(quote) % 2  # type: ignore[arg-type]
                 if not open_quote or len(parts) > 1000:  # a stray quote never closes
                     break
-            yield b"".join([heading, *(parts if as_it_is else map(str.encode, parts))]), is_last
+            yield b"".join([_heading(layout), *(parts if as_it_is else map(str.encode, parts))]), is_last
             if is_last:
                 return
 
@@ -167,6 +139,11 @@ def _parse(block: bytes, layout: Layout, types: dict[str, pl.DataType], source: 
         and last_row.count(layout.separator.encode()) < width - 1
     ):
         raise InputError(f"{source.name} is cut short: it ends in the middle of line {line + block.count(10) - 1:,}.")
+    if len(block) > limits.MAX_LINE_BYTES:  # so long a row leaves one of these windows with no line end
+        half = limits.MAX_LINE_BYTES // 2
+        for start in range(0, len(block), half):
+            end = block.find(b"\n", start)
+            check_line(source, (len(block) if end < 0 else end) - block.rfind(b"\n", 0, start))
     for dtypes in (list(types.values()), [pl.String()] * width) if layout.is_plain else ():
         schema = {str(index): dtype for index, dtype in enumerate([*dtypes, pl.String()])}
         with suppress(pl.exceptions.PolarsError):
@@ -181,7 +158,7 @@ def _parse_slowly(block: bytes, layout: Layout, source: Source, line: int) -> pl
     try:
         text = block.decode()
     except UnicodeDecodeError as error:
-        raise _not_text(source, line + block.count(10, 0, error.start) - 1) from None
+        raise not_text(source, line + block.count(10, 0, error.start) - 1) from None
     text = re.sub(rf'" +(?=[{re.escape(layout.separator)}\r\n])', '"', text) if layout.separator != " " else text
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=layout.separator, skipinitialspace=True, strict=True)
     width, rows, done = len(layout.names), [], 1

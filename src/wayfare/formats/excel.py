@@ -15,8 +15,8 @@ from wayfare.formats.streams import Source, open_zip
 MAX_ROWS = 1_048_575
 
 
-def read_sheet(source: Source, sheet: str | None = None) -> pl.DataFrame:
-    """The named sheet, or else the first that holds a table. Columns of nothing but numbers or times come typed."""
+def read_sheets(source: Source, sheet: str | None = None) -> dict[str, pl.DataFrame]:
+    """The named sheet; or else the first that holds a real table, then any others with the same columns."""
     import fastexcel
 
     data = source.read()
@@ -26,31 +26,35 @@ def read_sheet(source: Source, sheet: str | None = None) -> pl.DataFrame:
         book = fastexcel.read_excel(data)
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"{source.name} has no sheet {sheet!r}. It has: {', '.join(book.sheet_names)}.")
-        tables = []
-        for name in book.sheet_names if sheet is None else [sheet]:
-            tables.append(_table(book, name))
-            if tables[-1].width > 1 and tables[-1].height:
-                return tables[-1]
+        tables = {name: _table(book, name) for name in (book.sheet_names if sheet is None else [sheet])}
     except BaseException as error:
         if not isinstance(error, fastexcel.FastExcelError) and type(error).__name__ != "PanicException":
             raise
         raise InputError(f"{source.name} is damaged or is no spreadsheet: {str(error).splitlines()[0]}") from None
-    return max(tables, key=len, default=pl.DataFrame())
+    cells = {name: (table.height + 1) * table.width for name, table in tables.items()}
+    first = next((tables[name] for name in tables if cells[name] * 3 >= min(max(cells.values()), 150)), pl.DataFrame())
+    return {name: table for name, table in tables.items() if table.columns == first.columns} or {"": first}
 
 
 def _table(book: Any, sheet: str) -> pl.DataFrame:
+    """Text, but for columns of nothing but fractional numbers, which as text would keep only nine decimals."""
     cells = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
     rows = [[(cell or "").strip() for cell in row] for row in cells.head(SAMPLE_ROWS).iter_rows()]
     header, start = find_header(rows)
     heading = [] if header is None else rows[header]
     body = cells[start:]
-    if body.height:  # as text, a number keeps only nine decimals
-        typed = book.load_sheet(sheet, header_row=None, skip_rows=start, schema_sample_rows=None).to_polars()
-        exact = [column for column in typed if column.dtype == pl.Float64 and typed.height == body.height]
-        body = body.with_columns(column for column in exact if not (column % 1 == 0).all())
+    if fractional := [column.name for column in body if column.str.contains(r"^-?\d+\.\d{6,}$").any()]:
+        typed = book.load_sheet(
+            sheet,
+            header_row=None,
+            skip_rows=start,
+            schema_sample_rows=None,
+            use_columns=lambda column: column.name in fractional,
+        ).to_polars()
+        body = body.with_columns(column for column in typed if column.dtype == pl.Float64 and len(column) == len(body))
     body.columns = column_names(heading, cells.width)
-    used = [name for i, name in enumerate(body.columns) if any(heading[i : i + 1]) or body[name].count()]
-    return without_footer(without_empty_rows(body.select(pl.nth(body.columns.index(name)) for name in used)))
+    used = [column for index, column in enumerate(body) if any(heading[index : index + 1]) or column.count()]
+    return without_footer(without_empty_rows(pl.DataFrame(used)))
 
 
 def write_workbook(tables: Mapping[str, pl.DataFrame], path: Path) -> None:

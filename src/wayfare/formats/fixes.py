@@ -212,7 +212,8 @@ def _read_batch(
     def shared_format(source: Source) -> str | None:
         with suppress(InputError):
             name = _format(source, options)
-            return name if name in READ_TOGETHER and not source.device else None
+            is_small_csv = name == "tabular" and source.ending in (".csv", ".tsv", ".txt") and source.size < 1 << 20
+            return name if (name in READ_TOGETHER or is_small_csv) and not source.device else None
         return None
 
     frames, failures = [], []

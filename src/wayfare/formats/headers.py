@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from statistics import median_high
+from statistics import median_low
 
 import polars as pl
 
@@ -17,6 +17,7 @@ _UNIT = re.compile(
     r"|utc|units?|text|[ymdhs]{2,4}([-/:. T][ymdhs]{2,4})+|-",
     re.IGNORECASE,
 )
+_HEADING_WORDS = {"time", "timestamp", "date", "datetime", "value", "name", "id", "lat", "latitude", "zone", "count"}
 _FOOTER = r"(?i)^\s*(((grand )?totals?|sum):?\s*$|```)"
 
 
@@ -26,7 +27,7 @@ def find_header(rows: Sequence[Row]) -> tuple[int | None, int]:
     if not filled:
         return None, len(rows)
     counts = [len(cells) for cells in filled.values()]
-    usual = median_high(counts[len(counts) // 2 :])
+    usual = median_low(counts[len(counts) // 2 :])
     candidates: list[int] = []
     data: list[int] = []
     for index, cells in filled.items():
@@ -43,11 +44,15 @@ def find_header(rows: Sequence[Row]) -> tuple[int | None, int]:
     most = max(len(set(filled[index])) for index in candidates)
     best = [index for index in candidates if len(set(filled[index])) == most]
     header = best[0]
-    if data and not all(index in filled for index in range(header, best[-1])) and best[-1] + 1 in filled:
-        header = best[-1] if best[-1] - 1 not in filled and len(best) < 8 else header  # details, a gap, the table
+    for index in best[1:8] if data else ():  # of rows as full as each other, a later one may be the real header
+        if _familiar(filled[index]) + (index - 1 not in filled) > _familiar(filled[header]):
+            header = index
     below = filled.get(header + 1, [])
-    has_units = bool(data and below) and sum(bool(_UNIT.fullmatch(cell)) for cell in below) * 3 > len(below) * 2
-    return header, header + 1 + (has_units and _is_wordy([cell for cell in below if cell != "-"] or ["-"]))
+    return header, header + 1 + bool(data and below and all(map(_UNIT.fullmatch, below)))
+
+
+def _familiar(cells: Row) -> bool:
+    return any(word in _HEADING_WORDS for cell in cells for word in re.split(r"[\W_]+", cell.lower()))
 
 
 def _is_wordy(cells: Row) -> bool:
@@ -70,7 +75,7 @@ def column_names(header: Row, width: int) -> list[str]:
 
 
 def without_empty_rows(table: pl.DataFrame) -> pl.DataFrame:
-    if any(column.null_count() == 0 for column in table.get_columns() if column.dtype != pl.String):
+    if any(column.null_count() == 0 for column in table if column.dtype != pl.String):
         return table
     blank = [
         pl.nth(i).str.strip_chars().fill_null("") == "" if dtype == pl.String else pl.nth(i).is_null()

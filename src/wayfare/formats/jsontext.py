@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from wayfare.core.errors import InputError
-from wayfare.formats.delimited import open_text
+from wayfare.formats.layout import open_text
 from wayfare.formats.limits import MAX_COLUMNS, MAX_LINE_BYTES, MAX_NESTING
 from wayfare.formats.streams import Source
 

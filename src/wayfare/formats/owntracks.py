@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from wayfare.core.errors import InputError
-from wayfare.formats.delimited import open_text
 from wayfare.formats.jsontext import json_values
+from wayfare.formats.layout import open_text
 from wayfare.formats.limits import MAX_LINE_BYTES
 from wayfare.formats.points import in_chunks, points_frame
 from wayfare.formats.registry import ReadOptions

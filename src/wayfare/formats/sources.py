@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from wayfare.core.errors import InputError
@@ -112,9 +111,11 @@ def _without_other_google_products(sources: list[Source]) -> list[Source]:
     """A Takeout holds mail, settings and much else. Keep its location history, or failing that its tracks."""
     exports = {source for source in sources if source.ending == ".json" and _is_google(source)}
     folders = {source.parts[:-1] for source in exports}
+    if len(sources) == 1 or not (exports or any("Takeout" in source.name for source in sources)):
+        return sources
 
     def wanted(source: Source) -> bool:
-        if source in exports or len(sources) == 1:
+        if source in exports:
             return True
         if "Takeout" in source.parts:
             return not exports and source.ending in _TRACK_ENDINGS
@@ -158,7 +159,7 @@ def _folders_needed(folders: set[tuple[str, ...]]) -> int:
 def _person(source: Source, user: str | None) -> str | None:
     if user is None and source.ending not in (".plt", ".parquet"):
         return None
-    folders = replace(source, path=os.path.abspath(source.path)).parts[:-1]  # noqa: PTH100
+    folders = Source(os.path.abspath(source.path), source.members).parts[:-1]  # noqa: PTH100
     if user is not None:
         return str(user).replace("{folder}", folders[-1]).replace("{file}", source.stem)
     if source.ending == ".plt":

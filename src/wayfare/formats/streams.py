@@ -20,7 +20,7 @@ from wayfare.core.errors import InputError, WayfareError
 from wayfare.formats.limits import FREE_EXPANSION_BYTES, MAX_EXPANSION
 
 HEAD_BYTES = 64 << 10
-_GZIP = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
 _UNREADABLE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError)
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 
@@ -38,7 +38,7 @@ class Source:
 
     @property
     def name(self) -> str:
-        return "/".join((self.path, *self.members))
+        return "/".join((self.path, *self.members)) if self.members else self.path
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -55,7 +55,9 @@ class Source:
         return self._split()[0]
 
     def _split(self) -> tuple[str, str]:
-        name = self.parts[-1]
+        name = (
+            self.members[-1].rpartition("/")[2] if self.members else self.path.rpartition(os.sep)[2].rpartition("/")[2]
+        )
         name = name[:-3] if name.lower().endswith(".gz") else name
         stem, _, tail = name.rpartition(".")
         return (stem, tail) if stem else (name, "")
@@ -79,7 +81,7 @@ class Source:
                 if self.members
                 else io.BufferedReader(io.FileIO(self.path))
             )
-            if file.peek(2)[:2] == _GZIP:
+            if file.peek(2)[:2] == GZIP_MAGIC:
                 file = stack.enter_context(io.BufferedReader(_Gunzipped(file, self.name)))
             yield file
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 
 import polars as pl
 
-from wayfare.core.errors import InputError
+from wayfare.core.errors import InputError, warn
 from wayfare.core.tables import as_frame
 from wayfare.core.types import PathLike, TableLike
 from wayfare.formats import limits
@@ -21,7 +21,7 @@ from wayfare.formats.columns import (
     with_natural_type,
 )
 from wayfare.formats.delimited import read_delimited
-from wayfare.formats.excel import read_sheet
+from wayfare.formats.excel import read_sheets
 from wayfare.formats.sources import one_file
 from wayfare.formats.streams import Source
 from wayfare.formats.times import find_times, parse_clock, parse_times, time_columns
@@ -66,7 +66,7 @@ def read_table(
         return text is not True and name_key(name) not in keys
 
     with file.explained():
-        table = pl.concat(table_chunks(file, may_be_number, sheet), how="diagonal_relaxed")
+        table = pl.concat(table_chunks(file, may_be_number, sheet=sheet), how="diagonal_relaxed")
         if not table.width:
             raise InputError(f"{file.name} is empty.")
         if is_typed(file):
@@ -115,7 +115,7 @@ def _kind(source: Source) -> str:
 
 
 def table_chunks(
-    source: Source, may_be_number: Callable[[str], bool], sheet: str | None = None
+    source: Source, may_be_number: Callable[[str], bool], *, sheet: str | None = None, join_sheets: bool = False
 ) -> Iterator[pl.DataFrame]:
     """A file's rows, in at least one chunk, with the names and values that it gives."""
     match _kind(source):
@@ -127,7 +127,14 @@ def table_chunks(
         case "arrow":
             yield from pl.read_ipc(source.read()).iter_slices(limits.CHUNK_ROWS)
         case "sheet":
-            yield read_sheet(source, sheet)
+            sheets = read_sheets(source, sheet)
+            if len(sheets) > 1 and join_sheets:
+                named = (rows.with_columns(sheet=pl.repeat(name, rows.height)) for name, rows in sheets.items())
+                yield pl.concat(named, how="vertical_relaxed")
+                return
+            if len(sheets) > 1:
+                warn(f"{source.name} has {len(sheets)} sheets laid out alike. Only {next(iter(sheets))!r} is read.")
+            yield next(iter(sheets.values()))
         case "json":
             from wayfare.formats.jsontext import read_json_table
 

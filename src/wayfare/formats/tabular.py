@@ -1,6 +1,7 @@
 """Fixes from a table with headings: anyone's own, and those of Movebank, AIS, GPSLogger and the Porto taxis."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -13,6 +14,8 @@ from wayfare.core.schemas import IMPORTED_EPISODE
 from wayfare.formats.clocks import readings
 from wayfare.formats.columns import find_column, name_key, parse_flags, parse_numbers, parse_text, with_natural_type
 from wayfare.formats.dates import UnsettledDatesError, settle_order, split_stamps
+from wayfare.formats.delimited import read_alike
+from wayfare.formats.joined import people_of
 from wayfare.formats.porto import is_polylines, unrolled
 from wayfare.formats.registry import ReadOptions
 from wayfare.formats.streams import Source
@@ -119,13 +122,9 @@ def read(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]:
 
             yield from features.read(source, options)
             return
-    ids = {
-        name_key(name)
-        for name in (*USUAL_NAMES["user_id"], *_PERHAPS_PEOPLE, "trip_id", (options.columns or {}).get("user_id", ""))
-    }
 
     def chunks() -> Iterator[pl.DataFrame]:
-        return table_chunks(source, lambda name: name_key(name) not in ids)
+        return table_chunks(source, _not_an_id(options), join_sheets=True)
 
     rest = chunks()
     table = next(rest)
@@ -137,6 +136,28 @@ def read(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]:
             table, following = table[:-held], pl.concat([table[-held:], following], how="diagonal_relaxed")
         yield table_fixes(table, options, source.name, typed=typed)
         table = cast(pl.DataFrame, following)
+
+
+def read_together(sources: Sequence[Source], options: ReadOptions) -> pl.DataFrame:
+    """Many small CSV files at once. Whatever might come out otherwise file by file is an error, to be read that way."""
+    table, files = read_alike(sources, _not_an_id(options)) or (None, None)
+    if table is not None and table.height and not is_polylines(table):
+        chosen = options.columns or {}
+        person = find_column(table, USUAL_NAMES["user_id"], named=chosen.get("user_id"))
+        stamp = str(table[time_columns(table, named=chosen.get("time"))[0]][0])
+        if (person or not find_column(table, _PERHAPS_PEOPLE)) and (options.date_order or re.match(r"\d{4}", stamp)):
+            if not person:
+                table = table.with_columns(people_of(pl.Series(files), [source.label for source in sources]))
+            fixes = table_fixes(table, options, sources[0].name, typed=False)
+            if not (fixes["user_id"].null_count() or fixes["time"].null_count() or (fixes["lat"].abs() > 90).any()):
+                return fixes
+    raise InputError("These files must be read one by one.")
+
+
+def _not_an_id(options: ReadOptions) -> Callable[[str], bool]:
+    named = (options.columns or {}).get("user_id", "")
+    ids = {name_key(name) for name in (*USUAL_NAMES["user_id"], *_PERHAPS_PEOPLE, "trip_id", named)}
+    return lambda name: name_key(name) not in ids
 
 
 def _settled(first: pl.DataFrame, options: ReadOptions, chunks: Iterator[pl.DataFrame], source: str) -> ReadOptions:
@@ -223,7 +244,8 @@ def _column(role: str, values: pl.Series, decimal: str | None, source: str) -> p
         case "lat" | "lon":
             return _degrees(values, source)
         case "accuracy_m" | "altitude_m":
-            return parse_numbers(values, source=source, decimal=decimal or ".")
+            metres = values.str.strip_suffix("m") if values.dtype == pl.String else values
+            return parse_numbers(metres, source=source, decimal=decimal or ".")
         case "user_id" | "log_source":
             return parse_text(values)
         case "occupied" | "rejected":

@@ -22,7 +22,7 @@ TIME_NAMES = (
 _DATE_NAMES = ("date_utc", "utc_date", "date", "local_date", "gps_date", "dteday", "ds", "day", "month", "period")
 _ISO = re.compile(r"\d{4}([-/])\d\d\1\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?")
 _SPREADSHEET_EPOCH_DAYS = 25_569
-_YEAR_9999 = 253_402_214_400 * SECOND
+_PLAUSIBLE = (-50_000_000_000 * SECOND, 250_000_000_000 * SECOND)  # years that Python can hold
 
 
 def parse_times(
@@ -218,19 +218,25 @@ def _by_zone(micros: pl.Series, offset: pl.Series) -> _Read:
 
 
 def _read_numbers(values: pl.Series, source: str) -> _Read:
-    numbers = values if values.dtype.is_integer() else parse_numbers(values, decimal=".").fill_nan(None)
-    typical = cast(float, numbers.filter(numbers != 0).gather_every(numbers.len() // 1000 + 1).abs().median() or 0)
+    numbers = (
+        values.cast(pl.Int64, strict=False)
+        if values.dtype.is_integer()
+        else parse_numbers(values, decimal=".").fill_nan(None)
+    )
+    sample = numbers.drop_nulls().gather_every(numbers.count() // 1000 + 1)
+    typical = cast(float, sample.filter(sample != 0).abs().median() or 0)
     for digits, pattern in ((8, "%Y%m%d"), (12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")):
         if 1.8 <= typical / 10 ** (digits - 1) < 2.11:
             text = numbers.cast(pl.Int64, strict=False).cast(pl.String)
             return None, text.str.to_datetime(pattern, time_unit="us", strict=False)
     if typical >= 1e8:
         per_second = next((unit for unit in (1, 1000, SECOND) if typical < 1e11 * unit), 1000 * SECOND)
-        micros = numbers // 1000 if per_second > SECOND else (numbers * (SECOND / per_second)).round()
-        micros = micros.cast(pl.Int64, strict=False)
-        if not -_YEAR_9999 // 5 < cast(int, micros.min() or 0) <= cast(int, micros.max() or 0) < _YEAR_9999:
-            micros = micros.set(~micros.is_between(-_YEAR_9999 // 5, _YEAR_9999).fill_null(False), None)
-        return micros.cast(TIME), None
+        low, high = (bound * per_second // SECOND for bound in _PLAUSIBLE)
+        if per_second <= SECOND and not low < cast(int, numbers.min()) <= cast(int, numbers.max()) < high:
+            numbers = numbers.set(~numbers.is_between(low, high).fill_null(False), None)
+        if numbers.dtype.is_float():
+            return (numbers * (SECOND / per_second)).round().cast(pl.Int64, strict=False).cast(TIME), None
+        return (numbers // 1000 if per_second > SECOND else numbers * (SECOND // per_second)).cast(TIME), None
     if numbers.is_between(10_000, 73_000).all():  # days, as a spreadsheet counts them: 1927 to 2099
         seconds = (numbers.cast(pl.Float64) - _SPREADSHEET_EPOCH_DAYS) * 86_400
         whole = ((seconds - seconds.round()).abs() < 0.05).all()  # rounded on saving

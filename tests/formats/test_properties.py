@@ -1,0 +1,48 @@
+"""What holds for every format."""
+
+import warnings
+from contextlib import suppress
+from datetime import timedelta
+
+import pytest
+from formats.track_files import START, TRACK, WHOLE_SECONDS, WRITERS, assert_track, save
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from wayfare import WayfareError, WayfareWarning, read_fixes
+from wayfare.core.schemas import FIXES
+
+STEPS = st.tuples(st.integers(1000, 10**9), st.floats(-89.9, 89.9), st.floats(-179.9, 179.9))
+DAMAGE = st.tuples(st.floats(0, 1), st.sampled_from([0, 1, 1, 7, 10**6]), st.binary(max_size=3))
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@settings(max_examples=10)
+@given(steps=st.lists(STEPS, min_size=2, max_size=6))
+def test_a_written_track_reads_back_the_same(tmp_path, name, steps):
+    track, time = [], START
+    for milliseconds, lat, lon in steps:
+        time += timedelta(milliseconds=milliseconds)
+        track.append((time.replace(microsecond=0) if name in WHOLE_SECONDS else time, lat, lon))
+    fixes = read_fixes(save(tmp_path / name, WRITERS[name](track)))
+    assert dict(fixes[:, :4].schema) == FIXES
+    assert_track(fixes.sort("time") if name == "2024_JUNE.json" else fixes, track)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@settings(max_examples=25)
+@given(damage=st.lists(DAMAGE, min_size=1, max_size=3))
+def test_damaged_bytes_give_fixes_or_our_error(tmp_path, name, damage):
+    data = save(tmp_path / name, WRITERS[name](TRACK)).read_bytes()
+    for share, lost, put in damage:
+        at = int(share * len(data))
+        data = data[:at] + put + data[at + lost :]
+    with suppress(WayfareError), warnings.catch_warnings(action="ignore", category=WayfareWarning):
+        assert dict(read_fixes(save(tmp_path / name, data))[:, :4].schema) == FIXES
+
+
+@pytest.mark.parametrize("name", sorted(set(WRITERS) - {"a.nmea"}))
+def test_a_truncated_file_is_named(tmp_path, name):
+    data = save(tmp_path / name, WRITERS[name](TRACK)).read_bytes()
+    with pytest.raises(WayfareError, match=name):
+        read_fixes(save(tmp_path / name, data[:-22]))
