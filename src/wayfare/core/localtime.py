@@ -48,7 +48,10 @@ def local_clock(table: pl.DataFrame, column: str = "started_at") -> pl.Series:
         zones = timezones_at(table["lat"], table["lon"])
     else:
         return clock
-    for zone in zones.drop_nulls().unique():
+    distinct = zones.unique().to_list()
+    if len(distinct) == 1 and distinct[0]:
+        return times.dt.convert_time_zone(distinct[0]).dt.replace_time_zone(None)
+    for zone in filter(None, distinct):
         rows = (zones == zone).arg_true()
         clock = clock.scatter(rows, times.gather(rows).dt.convert_time_zone(zone).dt.replace_time_zone(None))
     return clock

@@ -32,13 +32,12 @@ def require_columns(table: pl.DataFrame, names: Iterable[str], what: str = "the 
 
 def conform(table: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
     """The schema's columns first, null where absent, then any others. Zoneless times stay zoneless."""
-
-    def column(name: str, dtype: pl.DataType) -> pl.Expr:
-        if name not in table.columns:
-            return pl.repeat(None, table.height, dtype=dtype).alias(name)
-        if isinstance(found := table.schema[name], pl.Datetime) and found.time_zone is None:
-            return pl.col(name).cast(pl.Datetime("us"))
-        return pl.col(name).cast(dtype)
-
-    others = [name for name in table.columns if name not in schema]
-    return table.with_columns(column(*field) for field in schema.items()).select(*schema, *others)
+    found, columns = table.schema, []
+    for name, dtype in schema.items():
+        if name not in found:
+            columns.append(pl.Series(name, dtype=dtype).clear(table.height))
+        elif isinstance(own := found[name], pl.Datetime) and own.time_zone is None:
+            columns.append(table[name].cast(pl.Datetime("us")))
+        else:
+            columns.append(table[name] if own == dtype else table[name].cast(dtype))
+    return pl.DataFrame([*columns, *(table[name] for name in found if name not in schema)])

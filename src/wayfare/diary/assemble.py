@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from wayfare.core import schemas
 from wayfare.core.geodesy import distance_expr
@@ -50,8 +51,8 @@ def assemble(
         "tours": tours,
         "days": find_days(measured, track),
     }
-    tables = {name: conform(table, schemas.DIARY[name]).select(*schemas.DIARY[name]) for name, table in tables.items()}
-    return {**tables, "fixes": _with_episode_ids(fixes, episodes, track)}
+    tables = {name: conform(table, schemas.DIARY[name])[list(schemas.DIARY[name])] for name, table in tables.items()}
+    return {**tables, "fixes": conform(_with_episode_ids(fixes, episodes, track), schemas.DIARY["fixes"])}
 
 
 def _dated(table: pl.DataFrame, track: Track, people: pl.DataFrame) -> pl.DataFrame:
@@ -175,4 +176,11 @@ def _with_episode_ids(fixes: pl.DataFrame, episodes: pl.DataFrame, track: Track)
     owners = np.full(len(edges) - 1, episodes.height, np.uint32)
     owners[1::2] = np.arange(episodes.height)
     ids = episodes.select("trip_id", "stop_id")
-    return fixes.with_columns(pl.concat([ids, ids.clear(1)], rechunk=True)[np.repeat(owners, np.diff(edges))])
+    ids, lengths = pl.concat([ids, ids.clear(1)])[owners], np.diff(edges)
+
+    def spread(run_ids: pl.Series) -> pl.Series:
+        known = np.packbits(np.repeat(run_ids.is_not_null().to_numpy(), lengths), bitorder="little")
+        buffers = [pa.py_buffer(known), pa.py_buffer(np.repeat(run_ids.fill_null(0).to_numpy(), lengths))]
+        return pl.Series(run_ids.name, pa.Array.from_buffers(pa.int64(), fixes.height, buffers))
+
+    return fixes.hstack([spread(column) for column in ids])  # several times as fast as a gather with nulls

@@ -8,14 +8,15 @@ import polars as pl
 
 from wayfare.core import schemas
 from wayfare.core.errors import InputError
-from wayfare.core.kernels import map_threads
+from wayfare.core.kernels import map_threads, thread_count
 from wayfare.core.progress import progress
 from wayfare.core.tables import conform
 from wayfare.core.types import TableLike
 from wayfare.diary.assemble import assemble
 from wayfare.diary.batches import BATCH_ROWS, Batch, group_people, plan_batches, take_batch
-from wayfare.diary.clean import clean, ledger_of
-from wayfare.diary.given import follow_column, impose, imported_episodes
+from wayfare.diary.clean import Cleaned, clean, ledger_of
+from wayfare.diary.corrections import keep_corrections
+from wayfare.diary.given import follow_column, imported_episodes, impose
 from wayfare.diary.halts import find_halts
 from wayfare.diary.model import Diary
 from wayfare.diary.settings import Settings, microseconds
@@ -30,6 +31,7 @@ _CARRIED: schemas.Schema = {
     **dict.fromkeys(("id", "place_id"), pl.Int64()),
     "own_distance_m": pl.Float64(),
 }
+_LOGGED_IDS = {"trip_id": "logged_trip_id", "stop_id": "logged_stop_id"}
 _SPENT_COLUMNS = ("rejected", *list(schemas.IMPORTED_EPISODE)[1:])
 
 
@@ -70,8 +72,10 @@ def _build(fixes: TableLike, settings: Settings, earlier: Diary) -> Diary:
         advance(some_people["rows"].sum())
         return tables
 
+    # Each batch has a fixed cost, so there are only enough of them to keep the threads evenly busy.
+    rows = max(BATCH_ROWS, min(table.height // (2 * thread_count()) + 1, 8 * BATCH_ROWS))
     with progress("Building the diary", people["rows"].sum()) as advance:
-        parts = map_threads(build, plan_batches(people, BATCH_ROWS) or [people])
+        parts = map_threads(build, plan_batches(people, rows) or [people])
     return Diary(info={**earlier.info, "settings": settings.to_json()}, **join_parts(parts))
 
 
@@ -94,51 +98,63 @@ def join_parts(parts: Iterable[Mapping[str, pl.DataFrame]]) -> dict[str, pl.Data
 
 def build_batch(batch: Batch, settings: Settings, earlier: Diary) -> dict[str, pl.DataFrame]:
     """Every table for a few whole people. The same on a thread as on a cluster's worker, whatever the batch."""
+    everyone = earlier
     if earlier.people.height:
         earlier = earlier.of_people(batch.people["user_id"])
         batch = _with_earlier_fixes(batch, earlier)
     kept = clean(batch, settings.max_accuracy_m)
-    track = Track.of(kept)
-    fixes = batch.fixes.drop(_SPENT_COLUMNS, strict=False)[kept.rows]
+    track, people = Track.of(kept), batch.people
+    ledger = pl.concat([earlier.ledger, ledger_of(batch, kept.verdicts)], how="vertical_relaxed")
+    given = [imported_episodes(batch, kept, track)] if "imported_started_at" in batch.fixes.columns else []
+    given += [_earlier_episodes(earlier, people, track)] if earlier.people.height else []
+    fixes = _kept_fixes(batch, kept)
+    del batch, kept  # one person's years of fixes may be most of the memory
 
     halts, gaps = find_halts(track, fixes.get_column("accuracy_m", default=None), settings)
     episodes = conform(
         tile(track, drop_waits(track, halts, gaps, settings.radius_m), gaps, settings.radius_m), _CARRIED
     )
     shortest = microseconds(settings.min_duration)
-    if "trip_id" in fixes.columns:  # the log's own trip ids must not be lost under ours
-        fixes = fixes.with_columns(logged_trip_id="trip_id")
     if settings.trips_by:
         episodes = follow_column(episodes, track, fixes, settings.trips_by, shortest)
-    if "imported_started_at" in batch.fixes.columns:
-        episodes = impose(episodes, imported_episodes(batch, kept, track), track, shortest)
-    if earlier.people.height:
-        episodes = impose(episodes, _earlier_episodes(earlier, batch, track), track, shortest)
+    for stated in given:
+        episodes = impose(episodes, stated, track, shortest)
 
-    ledger = pl.concat([earlier.ledger, ledger_of(batch, kept.verdicts)], how="vertical_relaxed")
-    known = earlier.people.drop("number", "fixes")
-    people = batch.people.with_columns(fixes=np.diff(track.offsets))
-    return {
-        **assemble(episodes, track, fixes, batch.people, earlier),
+    # The log's own ids must not be lost under ours.
+    fixes = fixes.rename(_LOGGED_IDS, strict=False)
+    counted = people.with_columns(fixes=np.diff(track.offsets))
+    counted = counted.join(earlier.people.drop("number", "fixes"), on="user_id", how="left", maintain_order="left")
+    tables = {
+        **assemble(episodes, track, fixes, people, earlier),
         "ledger": ledger.group_by("user_id", "reason").sum().sort("user_id", "reason"),
-        "people": conform(people.join(known, on="user_id", how="left", maintain_order="left"), schemas.DIARY["people"]),
+        "people": conform(counted, schemas.DIARY["people"]),
         "edits": earlier.edits,
     }
+    return keep_corrections(tables, everyone)
+
+
+def _kept_fixes(batch: Batch, kept: Cleaned) -> pl.DataFrame:
+    copied = [name for name in batch.fixes.columns if name not in ("time", "lat", "lon", *_SPENT_COLUMNS)]
+    copied = [name for name in copied if _LOGGED_IDS.get(name) not in copied]  # a diary's own fixes, built anew
+    cleaned = [pl.Series("time", kept.time).cast(schemas.TIME), pl.Series("lat", kept.lat), pl.Series("lon", kept.lon)]
+    return batch.fixes[copied][kept.rows].hstack(cleaned)
 
 
 def _with_earlier_fixes(batch: Batch, earlier: Diary) -> Batch:
-    old = earlier.fixes.drop("trip_id", "stop_id").rename({"logged_trip_id": "trip_id"}, strict=False)
+    old = earlier.fixes.drop("trip_id", "stop_id").rename(
+        {ours: own for own, ours in _LOGGED_IDS.items()}, strict=False
+    )
     fixes, where = group_people(concat_fixes([old, batch.fixes]))
     people = batch.people.join(where, on="user_id", how="left", maintain_order="left").fill_null(0)
     return take_batch(fixes, people)
 
 
-def _earlier_episodes(earlier: Diary, batch: Batch, track: Track) -> pl.DataFrame:
+def _earlier_episodes(earlier: Diary, people: pl.DataFrame, track: Track) -> pl.DataFrame:
     stops = earlier.stops.with_columns(
         id="stop_id", kind=pl.lit(STOP), label="activity", label_source="activity_source"
     )
     trips = earlier.trips.with_columns(id="trip_id", kind=pl.lit(TRIP), label="mode", label_source="mode_source")
-    people = batch.people.select("user_id", shift=track.shifts).with_row_index("person")
+    people = people.select("user_id", shift=track.shifts).with_row_index("person")
     return (
         pl.concat([stops, trips], how="diagonal_relaxed")
         .join(people, on="user_id")

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from wayfare.core import schemas
-from wayfare.core.geodesy import distance_m, east_scale, hop_m
+from wayfare.core.geodesy import METRES_PER_DEGREE, distance_m, east_scale, hop_m
 from wayfare.core.kernels import frozen, kernel
 from wayfare.core.localtime import DAY, MINUTE, SECOND
 from wayfare.core.types import Array, Floats, Ints
@@ -62,13 +62,18 @@ def clean(batch: Batch, max_accuracy_m: float) -> Cleaned:
     if "log_source" in fixes.columns:
         verdicts[overlapped_rows(batch, verdicts == KEPT)] = OVERLAP
 
-    rows, offsets, in_order = _sound_rows(time, verdicts, batch.offsets)
+    # Large arrays come from NumPy, which asks for huge pages; Numba's own cost more to touch than to fill.
+    rows = np.empty(len(time), np.int64)
+    offsets, in_order = _sound_rows(time, verdicts, batch.offsets, rows)
+    rows = rows[: offsets[-1]]
     for person in np.flatnonzero(~in_order):
         theirs = rows[offsets[person] : offsets[person + 1]]
         theirs[:] = theirs[np.argsort(time[theirs], kind="stable")]
     _drop_ties(time, lat, lon, accuracy, _fingerprints(fixes, time, rows), rows, offsets, verdicts)
-    time, lat, lon = _drop_spikes(time, lat, lon, rows, offsets, verdicts)
-    return Cleaned(rows[: len(time)], frozen(time, np.int64), frozen(lat), frozen(lon), offsets, verdicts)
+    _drop_spikes(time, lat, lon, rows, offsets, verdicts)
+    rows = rows[: offsets[-1]]
+    time, lat, lon = (frozen(values.take(rows, mode="clip"), values.dtype) for values in (time, lat, lon))
+    return Cleaned(rows, time, lat, lon, offsets, verdicts)
 
 
 def ledger_of(batch: Batch, verdicts: Array) -> pl.DataFrame:
@@ -112,9 +117,9 @@ def _check_rows(time: Ints, lat: Floats, lon: Floats, accuracy: Floats, max_accu
 
 
 @kernel
-def _sound_rows(time: Ints, verdicts: Array, offsets: Ints) -> tuple[Ints, Ints, Array]:
-    """The rows kept so far, their offsets, and whether each person's are in order of time."""
-    rows, kept_offsets = np.empty(len(time), np.int64), np.zeros(len(offsets), np.int64)
+def _sound_rows(time: Ints, verdicts: Array, offsets: Ints, rows: Ints) -> tuple[Ints, Array]:
+    """Fill `rows` with those kept so far. Gives their offsets, and whether each person's are in order of time."""
+    kept_offsets = np.zeros(len(offsets), np.int64)
     in_order = np.zeros(len(offsets) - 1, np.uint8)
     count = 0
     for person in range(len(offsets) - 1):
@@ -126,7 +131,7 @@ def _sound_rows(time: Ints, verdicts: Array, offsets: Ints) -> tuple[Ints, Ints,
                 rows[count] = row
                 count += 1
         kept_offsets[person + 1], in_order[person] = count, ordered
-    return rows[:count], kept_offsets, in_order.view(np.bool_)
+    return kept_offsets, in_order.view(np.bool_)
 
 
 @kernel
@@ -166,36 +171,38 @@ def _drop_ties(
 
 
 @kernel
-def _drop_spikes(
-    time: Ints, lat: Floats, lon: Floats, rows: Ints, offsets: Ints, verdicts: Array
-) -> tuple[Ints, Floats, Floats]:
-    """Packs `rows` in place, and gives the time and position of those that remain."""
-    kept_time, kept_lat, kept_lon = np.empty(offsets[-1], np.int64), np.empty(offsets[-1]), np.empty(offsets[-1])
+def _drop_spikes(time: Ints, lat: Floats, lon: Floats, rows: Ints, offsets: Ints, verdicts: Array) -> None:
+    """Packs `rows` in place."""
     count = at = 0
     for person in range(len(offsets) - 1):
         own_first, end = count, offsets[person + 1]
-        scale, scale_lat = 0.0, 1000.0
         while at < end:
+            while count > own_first and at < end:  # most steps are plainly too short to be spikes
+                row, before = rows[at], rows[count - 1]
+                if abs(lat[row] - lat[before]) + abs(lon[row] - lon[before]) > _MIN_SPIKE_M / METRES_PER_DEGREE:
+                    break
+                rows[count] = row
+                count, at = count + 1, at + 1
+            if at == end:
+                break
             row, length = rows[at], 0
             if count == own_first:
                 if at + 2 < end and _is_stray_end(time, lat, lon, row, rows[at + 1], rows[at + 2]):
                     length = 1
             else:
                 before = rows[count - 1]
-                if abs(lat[before] - scale_lat) > 0.01:
-                    scale, scale_lat = east_scale(lat[before]), lat[before]
+                scale = east_scale(lat[before])
                 out_m = hop_m(lat[before], lon[before], scale, lat[row], lon[row])
                 if out_m > _MIN_SPIKE_M:
                     earlier = rows[max(count - 2, own_first)]
                     length = _spike_length(time, lat, lon, rows, earlier, before, at, end, out_m, scale)
             if length == 0:
-                rows[count], kept_time[count], kept_lat[count], kept_lon[count] = row, time[row], lat[row], lon[row]
+                rows[count] = row
                 count += 1
             for spike in range(at, at + length):
                 verdicts[rows[spike]] = SPIKE
             at += max(length, 1)
         offsets[person + 1] = count
-    return kept_time[:count], kept_lat[:count], kept_lon[:count]
 
 
 @kernel

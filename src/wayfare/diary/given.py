@@ -99,8 +99,10 @@ def _overlay(detected: pl.DataFrame, given: pl.DataFrame, track: Track) -> pl.Da
     """Given episodes and the rest of the detected ones, marked `given`, `cut` (shortened) and `found` (the rows of
     the detected episodes that it overlaps)."""
     if "person" in given.columns:
-        rows = np.clip([track.offsets[:-1], track.offsets[1:] - 1], 0, len(track.clock) - 1)
-        first, last = track.clock[rows][:, given["person"].to_numpy()]
+        person = given["person"].to_numpy()
+        given = given.filter(track.offsets[person + 1] > track.offsets[person])
+        person = given["person"].to_numpy()
+        first, last = track.clock[track.offsets[person]], track.clock[track.offsets[person + 1] - 1]
         given = given.with_columns(pl.col("start", "end").clip(pl.Series(first), pl.Series(last))).drop("person")
     # Of episodes that overlap, the earlier and then the longer one holds the time they share.
     given = given.sort(given.columns).sort("start", "end", descending=[False, True], maintain_order=True)

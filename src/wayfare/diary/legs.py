@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from wayfare.core.geodesy import east_scale, hop_m
+from wayfare.core.geodesy import east_scale, hop_m, offset_m
 from wayfare.core.kernels import frozen, kernel
 from wayfare.core.localtime import MINUTE, SECOND
 from wayfare.core.schemas import GIVEN, INFERRED, MODES
@@ -62,7 +62,7 @@ def _split(
     clock: Ints, lat: Floats, lon: Floats, labels: Array, spans: Ints, ends: Floats, rows: Ints
 ) -> tuple[Ints, Floats]:
     """Per leg: (move, start, end, state) and (metres, cruising speed)."""
-    size = len(clock) + len(spans) + 2
+    size = len(clock) + len(spans) + 2  # only the pages that are used cost memory
     whole, real = np.empty((size, 4), np.int64), np.empty((size, 2))
     # One move's thinned points; step i runs from point i to point i + 1.
     at, given, state = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int64)
@@ -73,10 +73,11 @@ def _split(
         given[0] = labels[min(rows[move, 0], len(labels) - 1)] if len(labels) else -1
         steps, scale_lat = 0, y[0]
         for row in range(rows[move, 0], rows[move, 1]):
-            hop = hop_m(y[steps], x[steps], scales[steps], lat[row], lon[row])
+            east, north = offset_m(y[steps], x[steps], scales[steps], lat[row], lon[row])
             label = labels[row] if len(labels) else -1
-            if hop >= _HOP_M or clock[row] - at[steps] >= _HOP_TIME or label != given[steps]:
-                metres[steps], scales[steps + 1] = hop, scales[steps]
+            if east**2 + north**2 >= _HOP_M**2 or clock[row] - at[steps] >= _HOP_TIME or label != given[steps]:
+                metres[steps] = hop_m(y[steps], x[steps], scales[steps], lat[row], lon[row])
+                scales[steps + 1] = scales[steps]
                 steps += 1
                 at[steps], y[steps], x[steps], given[steps] = clock[row], lat[row], lon[row], label
                 if abs(lat[row] - scale_lat) > 0.01:

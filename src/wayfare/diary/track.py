@@ -34,8 +34,9 @@ class Track:
         last[counts > 0] = kept.time[kept.offsets[1:][counts > 0] - 1]
         lengths = last - first + _MARGIN
         origins = np.cumsum(lengths) - lengths
-        clock = frozen(kept.time + np.repeat(origins - first, counts), np.int64)
-        return cls(clock, kept.lat, kept.lon, kept.offsets, origins - first, origins)
+        clock = np.repeat(origins - first, counts)
+        clock += kept.time
+        return cls(frozen(clock, np.int64), kept.lat, kept.lon, kept.offsets, origins - first, origins)
 
     def person_at(self, clock: Array) -> Ints:
         return np.searchsorted(self.origins, clock, side="right") - 1

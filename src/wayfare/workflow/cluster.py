@@ -33,7 +33,13 @@ def connected(*, scheduler: str | None = None, workers: int | None = None) -> It
         with client:
             yield client
         return
-    local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL, "env": _ONE_THREAD}
+    local: dict[str, Any] = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "silence_logs": logging.CRITICAL,
+        "env": _ONE_THREAD,
+    }
+    local["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # or it takes port 8787 all the same
     with (
         distributed.LocalCluster(n_workers=workers, threads_per_worker=1, memory_limit=0, **local) as cluster,
         distributed.Client(cluster) as client,

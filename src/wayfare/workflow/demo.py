@@ -5,6 +5,8 @@ from pathlib import Path
 from wayfare.core.progress import progress
 from wayfare.core.types import PathLike
 from wayfare.diary.build import build_diary
+from wayfare.diary.match import match_diaries
+from wayfare.diary.reported import read_trips
 from wayfare.simulate import town
 from wayfare.workflow.main_job import Run, check_output, finish_run
 from wayfare.workflow.reports import report_diary
@@ -16,9 +18,12 @@ def run_demo(output: PathLike, *, seed: int = 0) -> Run:
     """What `run` writes, for simulated logs, and one resident's own page."""
     check_output(output)
     with progress("Simulating a town"):
-        logs = town(seed=seed).fixes
-    diary = build_diary(logs).replace(info={"simulated": True})
+        place = town(seed=seed)
+    # The residents' written diaries give the labels from which activities and modes are learned.
+    diary = match_diaries(read_trips(place.reported().trips), build_diary(place.fixes)).diary
+    diary = diary.replace(info={"simulated": True})
     diary.save(Path(output, "diary"))
     result = finish_run(diary, output, seed=seed)
-    report_diary(diary, Path(output, PERSON_PAGE), evaluations=(), person=diary.people["user_id"][0], seed=seed)
+    busiest = diary.stops.filter(activity="work")["user_id"].mode().min()
+    report_diary(diary, Path(output, PERSON_PAGE), evaluations=(), person=str(busiest), seed=seed)
     return result

@@ -15,13 +15,15 @@ from wayfare import __version__
 from wayfare.core.errors import InputError, warn
 from wayfare.core.storage import check_replaceable, drafting, write_parquet
 from wayfare.core.types import PathLike
-from wayfare.diary.batches import BATCH_ROWS, plan_batches
+from wayfare.diary.batches import plan_batches
 from wayfare.diary.build import build_batch, roster, settings_of
 from wayfare.diary.model import KIND, Diary, check_edits_kept, part_path
 from wayfare.diary.settings import Settings
 from wayfare.formats.fixes import Source, list_sources
 from wayfare.workflow.cluster import Client, run_tasks
 from wayfare.workflow.spill import Spilled, gather_spills, group_sources, spill
+
+BATCH_ROWS = 1_500_000  # about 250 MB at work
 
 
 def build_saved_diary(

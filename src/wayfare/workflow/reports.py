@@ -2,13 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import date
 from typing import Any
 
 from wayfare.core.errors import NotEnoughDataError
 from wayfare.core.progress import progress
 from wayfare.core.types import PathLike
 from wayfare.diary.model import Diary
+from wayfare.forecast.demand import demand_outlook
+from wayfare.predict.destination import replay
 from wayfare.predict.evaluation import Evaluation
+from wayfare.report.page.scope import narrow
+from wayfare.report.page.write import check_report_path, write_report
 from wayfare.workflow.models import TASKS, task_module
 
 
@@ -32,18 +37,27 @@ def report_diary(
     evaluations: Sequence[Evaluation] | None = None,
     left_out: Sequence[str] = (),
     person: str | None = None,
+    start: date | str | None = None,
+    end: date | str | None = None,
     seed: int = 0,
     **page: Any,
 ) -> None:
     """Write the report, first scoring every task unless `evaluations` are given. `page` is for `write_report`."""
-    from wayfare.predict.destination import replay
-    from wayfare.report import write_report
-
-    subject = diary.people["user_id"][0] if person is None and diary.people.height == 1 else person
+    check_report_path(path)
+    scope = narrow(diary, person=person, start=start, end=end, internal=False)
+    subject = diary if person is None else diary.of_people([person])
     if evaluations is None:
-        evaluations, left_out = evaluate_tasks(diary if person is None else diary.of_people([person]), TASKS, seed=seed)
+        evaluations, left_out = evaluate_tasks(subject, TASKS, seed=seed)
     with progress("Drawing the report"):
-        if subject is not None and subject in diary.people["user_id"]:
+        if scope.person is not None and scope.diary.trips.height:
+            shown = (
+                scope.diary.trips.sort("distance_m", nulls_last=False)["trip_id"][-1] if scope.dates_chosen else None
+            )
             with suppress(NotEnoughDataError):
-                page["replay"] = replay(diary, subject, seed=seed)
-        write_report(diary, path, evaluations=evaluations, left_out=left_out, person=person, **page)
+                page["replay"] = replay(subject, scope.person, trip_id=shown, seed=seed)
+        if scope.person is None and not scope.dates_chosen:
+            with suppress(NotEnoughDataError):
+                page["forecast"] = demand_outlook(diary, seed=seed)
+        write_report(
+            diary, path, evaluations=evaluations, left_out=left_out, person=person, start=start, end=end, **page
+        )
