@@ -12,7 +12,7 @@ import numpy as np
 
 from wayfare.core.storage import Saved
 from wayfare.core.types import Array, Bools, Floats, Ints
-from wayfare.predict.boosting import Rows, Trees, boost
+from wayfare.learn.boosting import Rows, Trees, boost
 
 _FEWEST_GROUPS = 30  # on each side of the cut; with fewer, the starting scores stand
 _SETTINGS = {"learning_rate": 0.1, "num_leaves": 31, "max_bin": 63, "lambda_l2": 10.0, "feature_fraction": 0.5}

@@ -7,7 +7,7 @@ import numpy as np
 
 from wayfare.core.storage import Saved
 from wayfare.core.types import Array, Bools, Floats
-from wayfare.predict.boosting import Rows, Trees, boost
+from wayfare.learn.boosting import Rows, Trees, boost
 from wayfare.predict.destination.features import TIMING, USUAL_LOG_SECONDS
 
 _PAD_SECONDS = 30.0  # errors are relative to the time left plus this

@@ -16,7 +16,7 @@ from wayfare.core.storage import Saved
 from wayfare.core.tables import as_frame, require_columns
 from wayfare.core.types import Floats, Ints, TableLike
 from wayfare.diary.model import Diary
-from wayfare.predict.base import Model
+from wayfare.learn.base import Model
 from wayfare.predict.destination.auto import Auto
 from wayfare.predict.destination.baselines import Commonest, Here
 from wayfare.predict.destination.ends import KnownEnds, first_free_place, with_places

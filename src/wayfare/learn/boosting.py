@@ -12,7 +12,7 @@ import numpy as np
 from wayfare.core.errors import MissingExtraError, StorageError
 from wayfare.core.kernels import thread_count
 from wayfare.core.types import Array, Floats
-from wayfare.predict.flat_trees import FlatTrees, flatten
+from wayfare.learn.flat_trees import FlatTrees, flatten
 
 _ROWS_WORTH_THREADS = 2_000
 
