@@ -1,6 +1,6 @@
 """H3 cells: positions to cells, their shapes, and counts and flows under the privacy rule."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import repeat
 
 import numpy as np
@@ -9,6 +9,8 @@ from h3.api import basic_int as h3
 
 from wayfare.core.privacy import may_show
 from wayfare.core.types import Floats
+
+_MOST_ROWS = 400_000  # beyond this, cell size is chosen on a sample
 
 
 def cells_at(lat: pl.Series, lon: pl.Series, resolution: int) -> pl.Series:
@@ -64,3 +66,18 @@ def cell_flows(trips: pl.DataFrame, resolution: int, *, total_people: int, direc
         both = ("origin", "destination")
         ends = ends.with_columns(origin=pl.min_horizontal(both), destination=pl.max_horizontal(both))
     return shown_counts(ends, ["origin", "destination"], total_people=total_people)
+
+
+def finest_counts(
+    count: Callable[[pl.DataFrame, int], pl.DataFrame], rows: pl.DataFrame, resolutions: Sequence[int], enough: float
+) -> tuple[pl.DataFrame, int]:
+    """The counts at the first resolution that shows `enough` of the rows, or nearly as many as any does."""
+    sample = rows.gather_every(1 + rows.height // _MOST_ROWS) if len(resolutions) > 1 else rows
+    tried = {}
+    for resolution in resolutions:
+        tried[resolution] = count(sample, resolution)
+        if tried[resolution]["count"].sum() >= enough * sample.height:
+            break
+    most = max(counts["count"].sum() for counts in tried.values())
+    best = next(resolution for resolution, counts in tried.items() if counts["count"].sum() >= 0.8 * most)
+    return tried[best] if sample.height == rows.height else count(rows, best), best

@@ -5,9 +5,19 @@ from typing import TYPE_CHECKING
 from wayfare.core.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from wayfare.report.cartography.choropleth import draw_choropleth as draw_choropleth
+    from wayfare.report.cartography.flows import draw_flows as draw_flows
+    from wayfare.report.difference_map import map_comparison as map_comparison
+    from wayfare.report.differences import plot_comparison as plot_comparison
+    from wayfare.report.differences import plot_normality as plot_normality
     from wayfare.report.page.write import write_report as write_report
 
 _HOMES = {
+    "draw_choropleth": "cartography.choropleth",
+    "draw_flows": "cartography.flows",
+    "map_comparison": "difference_map",
+    "plot_comparison": "differences",
+    "plot_normality": "differences",
     "write_report": "page.write",
 }
 __getattr__, __dir__, __all__ = lazy_names(__name__, _HOMES)

@@ -1,0 +1,90 @@
+"""`class_breaks`: check the values, apply a method, and measure the fit."""
+
+from itertools import pairwise
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wayfare.core.errors import InputError, NotEnoughDataError, require_choice
+from wayfare.core.types import Floats, Ints
+from wayfare.maps.breaks.result import Breaks, as_numbers, class_of
+from wayfare.maps.breaks.rules import BY_FORMULA, RULES, Sample
+
+METHODS = tuple(RULES)
+MOST_CLASSES = 256
+_LARGEST = 1e300
+
+
+def class_breaks(values: ArrayLike, k: int = 5, *, method: str = "optimal", weights: ArrayLike | None = None) -> Breaks:
+    """Put values in `k` classes. A value on an edge belongs to the class below it; a missing one gets the label -1.
+
+    Equal values always share a class, so with fewer distinct values than `k` there are fewer classes. `weights`
+    are the areas that `equal_area` shares out; the other methods, GADF and GVF count every value once.
+
+    >>> class_breaks([1, 2, 4, 20, 22, 90], 3).counts.tolist()
+    [3, 2, 1]
+    """
+    require_choice("method", method, METHODS)
+    if isinstance(k, bool) or not isinstance(k, Integral) or not 1 <= k <= MOST_CLASSES:
+        raise InputError(f"The number of classes must be a whole number from 1 to {MOST_CLASSES}; got {k!r}.")
+    numbers = as_numbers(values, "values")
+    sample = _sample(numbers, _checked_weights(weights, numbers) if method == "equal_area" else None)
+    ordered, runs = sample.ordered, len(sample.starts) - 1
+    if k == 1 or runs == 1:
+        inner = np.empty(0)
+    elif runs <= k and method not in BY_FORMULA:
+        inner = sample.edges_before(np.arange(1, runs))
+    else:
+        inner = RULES[method](sample, int(k))
+    edges = np.r_[ordered[0], inner, ordered[-1]]
+    bounds = np.r_[0, np.searchsorted(ordered, inner, "right"), len(ordered)]
+    counts = np.diff(bounds)
+    gadf, gvf = _fit(ordered, bounds)
+    lowest = np.where(counts > 0, ordered[bounds[:-1].clip(max=len(ordered) - 1)], np.nan)
+    highest = np.where(counts > 0, ordered[bounds[1:] - 1], np.nan)
+    whole = all(np.array_equal(part, np.rint(part)) for part in (ordered[:100], ordered))
+    return Breaks(method, edges, class_of(numbers, edges), counts, gadf, gvf, lowest, highest, whole)
+
+
+def _checked_weights(weights: ArrayLike | None, values: Floats) -> Floats:
+    if weights is None:
+        raise InputError("equal_area needs weights: the area that each value stands for.")
+    numbers = as_numbers(weights, "weights")
+    if len(numbers) != len(values):
+        raise InputError(f"There are {len(values):,} values but {len(numbers):,} weights.")
+    used = numbers[~np.isnan(values)]
+    if len(used) and not (np.isfinite(used).all() and used.min() >= 0 and used.max() > 0):
+        raise InputError("Every value needs a weight of zero or more, and some weight must be above zero.")
+    return numbers
+
+
+def _sample(values: Floats, weights: Floats | None) -> Sample:
+    ordered = np.sort(values)
+    ordered = ordered[: np.searchsorted(ordered, np.nan)]
+    if not len(ordered):
+        raise NotEnoughDataError("There are no values to put in classes.")
+    if (extreme := max(ordered[0], ordered[-1], key=abs)) and abs(extreme) > _LARGEST:
+        raise InputError(f"Values must be finite and within ±{_LARGEST:g}; got {extreme}. Leave such values empty.")
+    is_start = np.ones(len(ordered) + 1, bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_start[1:-1])
+    if weights is not None:
+        weights = weights[np.argsort(values)[: len(ordered)]]
+    return Sample(ordered, np.flatnonzero(is_start), weights)
+
+
+def _fit(ordered: Floats, bounds: Ints) -> tuple[float, float]:
+    """GADF and GVF. Each class is measured from its own median, so no digits are lost far from zero."""
+    span = ordered[-1] - ordered[0]
+    if not span:
+        return 1.0, 1.0
+
+    def deviations(part: Floats) -> tuple[float, float]:
+        away = part - part[len(part) // 2]
+        away /= span
+        below, above = away[: len(part) // 2].sum(), away[len(part) // 2 :].sum()
+        return above - below, np.einsum("i,i", away, away) - (above + below) ** 2 / len(part)
+
+    within = np.sum([deviations(ordered[start:stop]) for start, stop in pairwise(bounds) if stop > start], axis=0)
+    gadf, gvf = 1 - within / deviations(ordered)
+    return float(gadf), float(gvf)

@@ -1,0 +1,157 @@
+"""A value for each zone: the data behind a choropleth map, and the counting that leads to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from wayfare.core.errors import InputError, NotEnoughDataError
+from wayfare.core.privacy import MIN_PEOPLE
+from wayfare.core.types import Array, PathLike
+from wayfare.formats.geo import LAYER_ENDINGS, Layer, write_layer
+from wayfare.formats.tables import TABLE_ENDINGS, check_table_path, find_column, parse_numbers, write_table
+from wayfare.maps.breaks import Breaks, class_breaks
+from wayfare.maps.breaks.result import number_text
+from wayfare.maps.cells import shown_counts
+from wayfare.maps.projection import areas_km2
+from wayfare.maps.zones import Locator, Zones, cell_zones, count_in_cells, in_polygons, resolutions_to_try
+
+SHOWN, NO_DATA, HIDDEN = "shown", "no data", "hidden"
+DATA_ENDINGS = tuple(dict.fromkeys((*TABLE_ENDINGS, *LAYER_ENDINGS)))
+
+
+@dataclass(frozen=True, eq=False)
+class Choropleth:
+    """A row of `table` for each shape in `geometry`: zone, value, status ("shown", "no data" or "hidden"), area_km2.
+
+    If `private`, the privacy rule applies: a polygon with fewer than five people, or none, is hidden and has no
+    figures, and such an H3 cell is not listed at all. `unmatched` names the rows that found no polygon.
+    """
+
+    table: pl.DataFrame
+    geometry: Array = field(repr=False)
+    title: str
+    unit: str
+    subtitle: str = ""
+    notes: Sequence[str] = ()
+    resolution: int | None = None
+    private: bool = False
+    joined_on: tuple[str, str] | None = None
+    unmatched: Sequence[str] = ()
+
+    def breaks(self, k: int = 5, *, method: str = "optimal") -> Breaks:
+        return class_breaks(self.table["value"], k, method=method, weights=self.table["area_km2"])
+
+    def save(self, path: PathLike, *, k: int = 5, method: str = "optimal") -> None:
+        """Write the table with each zone's `class` (from 1) and its `range`; with shapes, if the format holds them."""
+        breaks = self.breaks(k, method=method)
+        labels = pl.Series(breaks.labels).replace(-1, None)
+        classes = {"class": labels + 1, "range": pl.Series(breaks.legend()).gather(labels)}
+        save_with_shapes(self.table.with_columns(**classes), self.geometry, path)
+
+    def divided(self, by: pl.Series, name: str, times: float) -> Self:
+        """As a rate, keeping the old value as `total`. With nothing to divide by, a zone has no data."""
+        rate = pl.when(by > 0).then(times * pl.col("value") / by)
+        table = self.table.with_columns(total="value", value=rate)
+        lost = pl.col("value").is_null() & (pl.col("status") == SHOWN)
+        table = table.with_columns(status=pl.when(lost).then(pl.lit(NO_DATA)).otherwise("status"))
+        if not table["value"].count():
+            raise NotEnoughDataError(f"No zone has both a value and a {name} above zero.")
+        per = name if times == 1 else f"{number_text(times)} {'people' if name == 'person' else name}"
+        return replace(self, table=table, unit=f"{self.unit} per {per}")
+
+
+def save_with_shapes(table: pl.DataFrame, geometry: Array, path: PathLike) -> None:
+    check_table_path(path, DATA_ENDINGS)
+    if Path(path).suffix.lower() in TABLE_ENDINGS:
+        write_table(table, path)
+    else:
+        write_layer(table, geometry, path)
+
+
+def totals(rows: pl.DataFrame, value: pl.Expr, people: int) -> pl.DataFrame:
+    """By zone `id`, the `value` and any `base` of a rate, where the privacy rule allows. Zero `people`: no rule."""
+    sums = {"value": value.cast(pl.Float64)} | ({"base": pl.col("base").sum()} if "base" in rows else {})
+    if not people:
+        return rows.drop_nulls("id").group_by("id").agg(count=pl.len(), **sums)
+    return shown_counts(rows, ["id"], total_people=people, **sums)
+
+
+def count_points(
+    points: pl.DataFrame, value: pl.Expr, people: int, zones: Zones | None, resolution: int | None
+) -> tuple[Zones, pl.DataFrame]:
+    """`totals` of rows with lat and lon: in these zones, or else in H3 cells."""
+
+    def count(rows: pl.DataFrame, find: Locator) -> pl.DataFrame:
+        return totals(rows.with_columns(id=find(rows["lat"], rows["lon"])), value, people)
+
+    if zones is not None:
+        return zones, require_some(count(points, in_polygons(zones)), people)
+    resolutions = resolutions_to_try(points["lat"], points["lon"], resolution, across=20, finest=9)
+    counts, resolution = count_in_cells(count, points, resolutions, enough=0.6)
+    return cell_zones(require_some(counts, people)["id"].sort().to_list(), resolution), counts
+
+
+def require_some(counts: pl.DataFrame, people: int, what: str = "zone") -> pl.DataFrame:
+    if not counts.is_empty():
+        return counts
+    if people > 1:
+        raise NotEnoughDataError(
+            f"There is nothing to show: no {what} is shared by at least {MIN_PEOPLE} people, and there are {people:,} "
+            "in all. Use larger zones, check that they cover the data, or map one person with --person ID."
+        )
+    raise NotEnoughDataError("There is nothing to show: no position lies inside the polygons.")
+
+
+def assemble(
+    zones: Zones, counts: pl.DataFrame, people: int, *, absent: float | None, title: str, unit: str
+) -> Choropleth:
+    """Every zone with its figures. One without any is hidden if the rule applies, and else has the value `absent`."""
+    table = zones.table.join(counts, on="id", how="left", maintain_order="left")
+    missing = pl.col("count").is_null()
+    if people <= 1:
+        table = table.with_columns(value=pl.when(missing).then(pl.lit(absent, pl.Float64)).otherwise("value"))
+    status = pl.when(pl.col("value").is_not_null()).then(pl.lit(SHOWN))
+    status = status.when(missing & (people > 1)).then(pl.lit(HIDDEN)).otherwise(pl.lit(NO_DATA))
+    extras = [name for name in ("people", "base") if name in table]
+    table = table.select(
+        "zone", "value", status.alias("status"), pl.Series("area_km2", areas_km2(zones.geometry)), *extras
+    )
+    if not table["value"].count():
+        raise NotEnoughDataError("There is nothing to show: no zone has a value.")
+    return Choropleth(table, zones.geometry, title, unit, zones.describe(), (), zones.resolution, people > 1)
+
+
+def as_rate(
+    result: Choropleth, per: str | None, times: float, layer: Layer | None, members: Sequence[Sequence[int]]
+) -> Choropleth:
+    """Divided by the rows' own `base`, by true area, by the people counted, or by a column of the polygons."""
+    if not 0 < times < float("inf") or (per is None and times != 1):
+        raise InputError(f"--times takes a number above zero, and goes with --per; got {times:g}.")
+    table = result.table
+    if per is None:
+        return result
+    if "base" in table:
+        return result.divided(table["base"], per, times)
+    if per.lower() == "area":
+        return result.divided(table["area_km2"], "km²", times)
+    if per.lower() == "person" and "people" in table:
+        return result.divided(table["people"], "person", times)
+    if layer is None:
+        raise InputError(f"--per takes area, person, or a column of the table or the polygons; got {per!r}.")
+    column = layer.table[find_column(layer.table, (), named=per, source="the polygons")]
+    amounts = parse_numbers(column, source="the polygons", strict=True).to_numpy()
+    return result.divided(pl.Series([amounts[list(group)].sum() for group in members], nan_to_null=True), per, times)
+
+
+def share_note(shown: float, total: int, noun: str, *, private: bool, outside: bool) -> list[str]:
+    """How much of the data is on the map. Under the privacy rule it is rough, or it would give hidden counts away."""
+    rule = f"Whatever fewer than {MIN_PEOPLE} people share is hidden."
+    if not private:
+        return [f"{total - shown:,.0f} of {total:,} {noun} lie outside the polygons."] if shown < total else []
+    percent = 5 * round(20 * shown / total)
+    share = {0: "few", 100: "all or nearly all"}.get(percent, f"about {percent}%")
+    rest = "; the rest are hidden or outside the polygons" if outside and percent < 100 else ""
+    return [f"{rule} The figures cover {share} of the {noun}{rest}."]

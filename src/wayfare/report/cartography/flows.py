@@ -1,0 +1,148 @@
+"""Flow maps: a curved arrow for each of the busiest flows, and a circle for trips that stay in their zone."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+import shapely
+
+from wayfare.core.errors import InputError
+from wayfare.core.types import Floats, PathLike
+from wayfare.diary.summary import counted
+from wayfare.maps.breaks import class_breaks
+from wayfare.maps.flows import Flows
+from wayfare.report.cartography.base import BaseMap, Bounds, busiest, spaced_labels
+from wayfare.report.cartography.ramps import shades
+from wayfare.report.cartography.sheet import SOFT, Key, Mark, Panel, Sheet, publish
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_RAMP = ("#8cc5c4", "#3b96a0", "#1b557a", "#1d2653")
+_LAND, _CIRCLE = "#f1eee6", "#f5b15f"
+_WIDEST, _THINNEST, _LARGEST_RADIUS, _DOT = 13.0, 1.6, 15.0, 2.5  # page units
+_MOST_TABLE_ROWS = 1000
+
+
+def draw_flows(
+    flows: Flows,
+    path: PathLike | None = None,
+    *,
+    top: int = 50,
+    k: int = 4,
+    method: str = "optimal",
+    title: str | None = None,
+    credit: str | None = None,
+    labels: bool = True,
+    outline: Any = None,
+    outline_layer: str | None = None,
+    bounds: Bounds | None = None,
+    dpi: int = 200,
+) -> "Figure | None":
+    """Draw the `top` busiest flows that `map_flows` gave, in `k` classes. Other options are `draw_choropleth`'s."""
+    if top < 1:
+        raise InputError(f"--top must be 1 or more; got {top}.")
+    zones, is_cells = flows.zones, flows.zones.resolution is not None
+    stays = pl.col("origin") == pl.col("destination")
+    between = flows.table.filter(~stays)
+    drawn = between.head(top)
+    nodes = _nodes(drawn if drawn.height else flows.table, flows.table.filter(stays))
+    lat, lon = nodes["lat"].to_numpy(), nodes["lon"].to_numpy()
+    framed = nodes.filter(busiest(lat, lon, nodes["trips"].to_numpy().astype(float)))["zone"]
+    near = zones.table["zone"].is_in(framed.implode()).to_numpy()
+    base = BaseMap.around(zones.geometry[near], bounds=bounds)
+    points = base.points(lat, lon)
+    within = nodes["within"].to_numpy()
+    radii = np.maximum(_LARGEST_RADIUS * np.sqrt(within / max(within.max(), 1)), _DOT)
+
+    graticule, words = base.graticule()
+    land = base.place(zones.geometry)
+    marks = [graticule, Mark(land, [_LAND] * len(land), "#c9c4b6", 0.5)]
+    if outline is not None:
+        marks.append(base.outlines(outline, layer=outline_layer)._replace(edge="#8b969c"))
+    keys: list[Key] = []
+    if drawn.height:
+        ends = {name: (point, radius) for name, point, radius in zip(nodes["zone"], points, radii, strict=True)}
+        arrows, keys = _arrows(drawn.reverse(), ends, k, method, named=not is_cells)
+        marks.append(arrows)
+    tips = [
+        f"{'' if is_cells else name + chr(10)}{counted(trips, 'trip')} within the zone" if trips else ""
+        for name, trips in nodes["zone", "within"].rows()
+    ]
+    marks.append(
+        Mark(
+            shapely.buffer(shapely.points(points), radii),
+            np.where(within > 0, _CIRCLE, "#ffffff").tolist(),
+            SOFT,
+            0.5,
+            tips=tips,
+        )
+    )
+    if within.any():
+        keys.append(Key(f"{within.max():,} within a zone", _CIRCLE, "", "circle", 2 * _LARGEST_RADIUS))
+    furniture, scales = base.furniture()
+    if labels and not is_cells:
+        words += spaced_labels(points + np.outer(radii + 10, [0, 1]), nodes["zone"].to_list(), base.height, most=25)
+
+    notes = list(flows.notes)
+    if drawn.height < between.height:
+        share = drawn["trips"].sum() / between["trips"].sum()
+        notes.append(f"Drawn: the {top:,} busiest of {between.height:,} flows, with {share:.0%} of their trips.")
+    if beyond := int((~base.holds(shapely.points(points))).sum()):
+        notes.append(f"Beyond the frame: {counted(beyond, 'zone')}.")
+    notes += ["A circle's area is in proportion to its trips."] * bool(within.any())
+    listed = flows.table.head(_MOST_TABLE_ROWS).select("origin", "destination", "trips").rows()
+    rows = [("From", "To", "Trips"), *((origin, destination, f"{trips:,}") for origin, destination, trips in listed)]
+    panel = Panel([*marks, *furniture], words + scales, "Trips", "Flows", keys)
+    notes = [" ".join([*notes, base.note()]), *filter(None, [credit])]
+    return publish(Sheet(title or flows.title, flows.subtitle, base.height, [panel], notes, rows), path, dpi=dpi)
+
+
+def _nodes(drawn: pl.DataFrame, stays: pl.DataFrame) -> pl.DataFrame:
+    """The zones at the ends of these flows, busiest first, each with the trips `within` it."""
+    ends = pl.concat(
+        drawn.select("trips", zone=end, lat=f"{end}_lat", lon=f"{end}_lon") for end in ("origin", "destination")
+    )
+    nodes = ends.group_by("zone").agg(pl.col("lat", "lon").first(), pl.col("trips").sum())
+    nodes = nodes.join(stays.select(zone="origin", within="trips"), on="zone", how="left")
+    return nodes.with_columns(pl.col("within").fill_null(0)).sort("trips", "zone", descending=[True, False])
+
+
+def _arrows(
+    drawn: pl.DataFrame, ends: dict[str, tuple[Floats, float]], k: int, method: str, *, named: bool
+) -> tuple[Mark, list[Key]]:
+    """Each class is as wide as its middle is large."""
+    breaks = class_breaks(drawn["trips"], k, method=method, weights=np.ones(drawn.height))
+    middles = (breaks.edges[:-1] + breaks.edges[1:]) / 2
+    widths = np.maximum(_WIDEST * middles / middles[-1], _THINNEST) * (1 if breaks.k > 1 else 0.4)
+    colours = shades(_RAMP, breaks.k)
+    shapes, tips = [], []
+    for (origin, destination, trips), label in zip(
+        drawn["origin", "destination", "trips"].rows(), breaks.labels, strict=True
+    ):
+        shapes.append(_arrow(*ends[origin], *ends[destination], widths[label]))
+        tips.append(f"{origin} → {destination}\n" * named + counted(trips, "trip"))
+    keys = [
+        Key(label, colour, f"{count:,}", "line", width)
+        for label, colour, count, width in zip(breaks.legend(), colours, breaks.counts, widths, strict=True)
+    ]
+    return Mark(
+        np.array(shapes, object), [colours[label] for label in breaks.labels], "#ffffff", 0.35, tips=tips
+    ), keys[::-1]
+
+
+def _arrow(start: Floats, start_radius: float, end: Floats, end_radius: float, width: float) -> Any:
+    """A half arrow that keeps to the right, so that the two directions of a flow lie side by side."""
+    span = max(float(np.hypot(*(end - start))), 1e-6)
+    ahead = (end - start) / span
+    right = np.array([ahead[1], -ahead[0]])
+    first, last = min((start_radius + 2) / span, 0.3), 1 - min((end_radius + 2) / span, 0.3)
+    neck = last - min((2 * width + 9) / span, 0.45 * (last - first))
+
+    def side(along: Floats, offset: float) -> Floats:
+        bow = 0.4 * span * along * (1 - along) + 0.6
+        return np.asarray(start + np.outer(along * span, ahead) + np.outer(bow + offset, right))
+
+    shaft = np.linspace(first, neck, 20)
+    head = [side(np.array([last]), 0), side(np.array([neck]), 1.7 * width + 3.5)]
+    return shapely.Polygon(np.vstack([side(shaft, 0), *head, side(shaft[::-1], width)]))

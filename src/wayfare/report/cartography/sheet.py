@@ -1,0 +1,101 @@
+"""What a map is made of, whatever draws it. Positions are page units: the frame is WIDTH across, and y runs up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import shapely
+
+from wayfare.core.errors import InputError
+from wayfare.core.types import Array, Floats, PathLike
+from wayfare.formats.tables import check_table_path
+from wayfare.maps.shapes import polygon_parts
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+WIDTH = 1000.0
+MAP_ENDINGS = (".png", ".svg", ".pdf", ".html")
+SOFT, RULE, GROUND, HATCH = "#5d6c75", "#aab3b8", "#fbfcfc", "#c3cacd"
+
+
+class Mark(NamedTuple):
+    """Shapes, each with its fill and perhaps a tip; or lines, which have no fills. `edge_pt` is in points."""
+
+    shapes: Array
+    fills: Sequence[str] = ()
+    edge: str = "none"
+    edge_pt: float = 0.0
+    hatched: bool = False
+    tips: Sequence[str] = ()
+
+
+class Label(NamedTuple):
+    x: float
+    y: float
+    text: str
+    side: str = "centre"  # or "left" or "bottom" of the frame, or "scale" for a scale bar's
+
+
+class Key(NamedTuple):
+    """A line of a legend. The `size` of a "line" or "circle" is its width in page units."""
+
+    label: str
+    fill: str
+    count: str = ""
+    shape: str = "box"  # or "hatched", "line", "circle"
+    size: float = 0.0
+
+
+class Panel(NamedTuple):
+    marks: Sequence[Mark]
+    labels: Sequence[Label]
+    unit: str
+    counted: str  # the heading over the legend's counts
+    keys: Sequence[Key]
+    title: str = ""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    subtitle: str
+    height: float
+    panels: Sequence[Panel]
+    notes: Sequence[str]
+    table: Sequence[Sequence[str]] = ()  # a heading row and the figures, for a web page
+
+
+def publish(sheet: Sheet, path: PathLike | None, *, dpi: int = 200) -> "Figure | None":
+    """Write the sheet by the path's ending, if there is a path. Gives the figure, unless it is a web page."""
+    if not 30 <= dpi <= 1200:
+        raise InputError(f"--dpi must be from 30 to 1200; got {dpi}.")
+    if path is not None and check_table_path(path, MAP_ENDINGS) == ".html":
+        from wayfare.report.cartography.web import write_page
+
+        write_page(sheet, path)
+        return None
+    from wayfare.report.cartography.picture import draw_sheet, save_figure
+
+    figure = draw_sheet(sheet)
+    if path is not None:
+        save_figure(figure, path, dpi=dpi)
+    return figure
+
+
+def strokes(mark: Mark) -> list[list[Floats]]:
+    """For each shape, the points of each ring or line. Holes run the other way round."""
+    if mark.fills:
+        parts, shape = polygon_parts(mark.shapes)
+        lines, part = shapely.get_rings(shapely.orient_polygons(parts), return_index=True)
+        shape = shape[part]
+    else:
+        lines, shape = shapely.get_parts(mark.shapes, return_index=True)
+    pieces = np.split(shapely.get_coordinates(lines), np.cumsum(shapely.get_num_coordinates(lines))[:-1])
+    found: list[list[Floats]] = [[] for _ in mark.shapes]
+    for at, points in zip(shape.tolist(), pieces, strict=False):
+        if len(points) > 1:
+            found[at].append(points)
+    return found
