@@ -10,13 +10,13 @@ from wayfare.core.storage import Saved
 from wayfare.core.types import Floats, Ints
 from wayfare.predict.destination import features
 from wayfare.predict.destination.arrival import Arrival
-from wayfare.predict.destination.candidates import MOST_CANDIDATES, points_ahead, propose
-from wayfare.predict.destination.decisions import best_circles, geometric_median
+from wayfare.predict.destination.candidates import MOST_CANDIDATES, OWN, SOURCE, propose
+from wayfare.predict.destination.decisions import belief, best_circles, geometric_median
 from wayfare.predict.destination.features import LOG_ODDS, Evidence, describe
 from wayfare.predict.destination.history import HOUR, WEEKDAY, History
 from wayfare.predict.destination.lessons import lessons
 from wayfare.predict.destination.method import Method, Outlook
-from wayfare.predict.destination.motion import NOW, ORIGIN, Prefix, apart
+from wayfare.predict.destination.motion import Prefix
 from wayfare.predict.destination.prior import Prior
 from wayfare.predict.destination.trips import Trips
 from wayfare.predict.destination.votes import KINDS, Votes, gather_votes
@@ -26,7 +26,6 @@ from wayfare.predict.splits import later_rows
 TRIPS_FOR_PRIOR, _TRIPS_FOR_RANKER, _MOST_LESSONS = 20_000, 20_000, 50_000
 _TREES = {"max_depth": 7, "min_sum_hessian_in_leaf": 3.0}
 _NO_PRIOR = np.empty((0, 4))
-_FARTHER = np.array([0.1, 0.3, 0.6, 1.2, 2.5])  # where a trip that ends at no candidate may end, in lengths so far
 
 
 class Auto(Method):
@@ -61,16 +60,17 @@ class Auto(Method):
         evidence = self._weigh(history, prefix, gather_votes(history, prefix), prior)
         rows = evidence.features
         shares = self._ranker.probabilities(Groups(rows, np.array([0, len(rows)]), rows[:, LOG_ODDS]))
-        picked, probabilities = np.empty(min(k, len(rows)), np.int64), np.empty(min(k, len(rows)))
-        count = best_circles(evidence.candidates, shares, evidence.spread_m, radius_m, picked, probabilities)
-        picked = picked[:count]
+        believed, own = belief(prefix.state, evidence, shares, prior, radius_m), evidence.candidates[:, SOURCE] == OWN
+        picked, circles = np.empty(min(k, len(rows)), np.int64), np.empty((min(k, len(rows)), 4))
+        count = best_circles(believed, len(rows), own, radius_m, picked, circles)
+        picked, (x, y, z, probabilities) = picked[:count], circles[:count].T
         return Outlook(
-            *from_xyz(*evidence.candidates[picked, :3].T),
+            *from_xyz(x, y, z),
             evidence.place_ids[picked],
-            probabilities[:count],
-            1 - float(shares[evidence.place_ids >= 0].sum()),
+            probabilities,
+            max(1 - float(shares[evidence.place_ids >= 0].sum()), 0.0),
             lambda: self._arrival.seconds(rows[picked]),
-            lambda: self._point(prefix.state, evidence, shares, prior),
+            lambda: from_xyz(*geometric_median(believed)),
         )
 
     def seconds_to(self, prefix: Prefix, lat: float, lon: float) -> Floats:
@@ -105,21 +105,6 @@ class Auto(Method):
         return describe(
             prefix.state, alone, votes, np.ones(KINDS), _NO_PRIOR, history, self.settings.radius_m, 0
         ).features
-
-    def _point(self, state: Floats, evidence: Evidence, shares: Floats, prior: Floats) -> tuple[float, float]:
-        if evidence.prior_left.sum() > 1e-9:
-            others, weights = prior, evidence.prior_left / evidence.prior_left.sum()
-            blur = np.full(len(prior), self.settings.radius_m / 4)
-        else:
-            metres = _FARTHER * (apart(state, NOW, state, ORIGIN) + 2 * self.settings.radius_m)
-            others, weights, blur = points_ahead(state, metres), np.full(len(metres), 1 / len(metres)), 0.6 * metres
-        median = geometric_median(
-            np.concatenate([evidence.candidates, others])[:, :3],
-            np.concatenate([shares, weights * max(1 - shares.sum(), 0.0)]),
-            np.concatenate([0.7 * evidence.spread_m, blur]),
-        )
-        lat, lon = from_xyz(*median)
-        return float(lat), float(lon)
 
     def _learn_to_rank(self, trips: Trips, rows: Ints, random: np.random.Generator) -> None:
         count = int(min(np.clip(len(rows) ** 2 / 2500, 3500, _MOST_LESSONS), 12 * len(rows)))

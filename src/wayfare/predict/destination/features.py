@@ -22,7 +22,8 @@ _TRIP, _GEOMETRY, USUAL_LOG_SECONDS, TIMING = 0, 13, 22, 29
 _SHARES = TIMING
 _SUMS = _SHARES + KINDS
 _OTHERS = _SUMS + 11
-LOG_ODDS = _OTHERS + 10
+_HABITS = _OTHERS + 10
+LOG_ODDS = _HABITS + vote.HABITS
 WIDTH = LOG_ODDS + 1
 _SUMMED = np.array([vote.VISITS, vote.SAME_ORIGIN, vote.ROUTE, vote.MATCH, vote.BACK_ROUTE, vote.CROWD_ROUTE])
 _TOTALLED = np.array([vote.VISITS, vote.SAME_ORIGIN, vote.ROUTE, vote.BACK_ROUTE, vote.CROWD_ROUTE])
@@ -37,7 +38,7 @@ class Evidence(NamedTuple):
     features: Array
     place_ids: Ints  # -1 for somewhere new
     spread_m: Floats  # how far from a candidate the trips that count for it end
-    prior_left: Floats  # the prior's probability in each of its cells that no candidate covers
+    nearest: Ints  # for each cell of the prior, the candidate that it counts for, or -1
 
 
 def describe(
@@ -52,15 +53,13 @@ def describe(
 ) -> Evidence:
     count = len(candidates)
     tallies, features = np.zeros((count, _TALLIES)), np.empty((count, WIDTH), np.float32)
-    place_ids, left = np.empty(count, np.int64), prior[:, 3].copy()
-    _tally(np.ascontiguousarray(candidates.T), votes.rows, votes.own, totals, prior, radius_m, tallies, left)
+    place_ids, nearest = np.empty(count, np.int64), np.empty(len(prior), np.int64)
+    _tally(np.ascontiguousarray(candidates.T), votes.rows, votes.own, totals, prior, radius_m, tallies, nearest)
     _describe_motion(state, candidates, tallies, features)
-    _describe_votes(state, candidates, tallies, totals, left.sum() if len(left) else -1.0, features)
+    _describe_votes(state, candidates, tallies, totals, votes.habits, len(prior) > 0, features)
     _look_up(candidates, tallies, *history.index, history.facts, votes.visible, first_shared_place, features, place_ids)
-    ends = tallies[:, vote.VISITS]
-    return Evidence(
-        candidates, features, place_ids, np.sqrt((tallies[:, _SCATTER] + 0.2 * radius_m**2) / (ends + 1)), left
-    )
+    spread_m = np.sqrt((tallies[:, _SCATTER] + 0.2 * radius_m**2) / (tallies[:, vote.VISITS] + 1))
+    return Evidence(candidates, features, place_ids, spread_m, nearest)
 
 
 @formula
@@ -87,7 +86,7 @@ def _tally(
     prior: Floats,
     radius_m: float,
     tallies: Floats,
-    left: Floats,
+    owners: Ints,
 ) -> None:
     """Count each vote, and each cell of the prior, for its nearest candidate; some sums take all within the radius."""
     squares, limit = np.empty(len(tallies)), radius_m * radius_m
@@ -117,10 +116,9 @@ def _tally(
                 tallies[near, timing] += share
                 tallies[near, timing + 1] += share * log_seconds
     for cell in range(len(prior)):
-        nearest = _nearest(across, prior[cell, 0], prior[cell, 1], prior[cell, 2], squares, limit)
+        owners[cell] = nearest = _nearest(across, prior[cell, 0], prior[cell, 1], prior[cell, 2], squares, limit)
         if nearest >= 0:
             tallies[nearest, _PRIOR] += prior[cell, 3]
-            left[cell] = 0.0
             for near in range(len(tallies)):
                 tallies[near, _PRIOR_NEAR] += prior[cell, 3] * (squares[near] < limit)
 
@@ -160,9 +158,11 @@ def _describe_motion(state: Floats, candidates: Floats, tallies: Floats, feature
 
 @kernel
 def _describe_votes(
-    state: Floats, candidates: Floats, tallies: Floats, totals: Floats, prior_left: float, features: Array
+    state: Floats, candidates: Floats, tallies: Floats, totals: Floats, habits: Floats, has_prior: bool, features: Array
 ) -> None:
-    all_odds = 1.0
+    all_odds, prior_left = 1.0, 1.0
+    for number in range(len(candidates)):
+        prior_left -= tallies[number, _PRIOR]
     for number in range(len(candidates)):
         end, tally, row, odds = candidates[number], tallies[number], features[number], 0.0
         for kind in range(KINDS):
@@ -172,9 +172,11 @@ def _describe_votes(
             row[_SUMS + column] = tally[_SUMMED[column]]
         for column in range(len(_TOTALLED)):
             row[_SUMS + len(_SUMMED) + column] = totals[_TOTALLED[column]]
+        for column in range(vote.HABITS):
+            row[_HABITS + column] = habits[column]
         likely = plausibility(state, end, np.int64(0))
         odds = odds * (0.01 + likely) + 0.1 * tally[vote.MATCH] + (0.04 if end[SOURCE] == AHEAD else 0.002)
-        if prior_left >= 0:
+        if has_prior:
             odds = 0.1 * odds + tally[_PRIOR] / (prior_left + 0.02)
         all_odds += odds
         row[_OTHERS], row[_OTHERS + 1], row[_OTHERS + 2] = end[SOURCE], likely, tally[_ODDS_NEAR]

@@ -26,7 +26,8 @@ class Lesson(NamedTuple):
 
 def cuts(trips: Trips, rows: Ints, random: np.random.Generator) -> Ints:
     """How many fixes to show of each of these trips: up to a random moment, seldom in its very first stretch."""
-    return trips.seen_by(rows, random.random(len(rows)) ** 0.75 * trips.durations()[rows])
+    shares = np.interp(random.random(len(rows)), [0.0, 0.04, 1.0], [0.0, 0.15, 1.0])
+    return trips.seen_by(rows, shares * trips.durations()[rows])
 
 
 def lessons(trips: Trips, rows: Ints, count: int, random: np.random.Generator) -> Iterator[Lesson]:

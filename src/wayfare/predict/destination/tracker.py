@@ -120,7 +120,8 @@ class Tracker:
 
     def point(self) -> tuple[float, float]:
         """The latitude and longitude of least expected distance from the end."""
-        return self._model._method.outlook(self._prefix(), 1).point()
+        lat, lon = self._model._method.outlook(self._prefix(), 1).point()
+        return float(lat), float(lon)
 
     def arrival(self, lat: float, lon: float) -> tuple[datetime, datetime, datetime]:
         """When the trip will reach a known end: the likeliest time, then the earliest and latest of a 90% interval."""

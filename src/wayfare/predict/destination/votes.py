@@ -35,6 +35,8 @@ KINDS = 16
 # After the kinds, a vote says for what position and place, how long was left from here, and how old it is.
 END, PLACE, SECONDS_LEFT, AGE, WIDTH = KINDS, KINDS + 3, KINDS + 4, KINDS + 5, KINDS + 6
 
+HABITS = 5
+
 _MOST_OWN, _MOST_PER_CELL = 400, 80
 _NO_TRIPS = np.empty(0, np.int64)
 
@@ -45,6 +47,7 @@ class Votes(NamedTuple):
     rows: Floats
     own: int
     visible: int
+    habits: Floats
 
 
 def gather_votes(history: History, prefix: Prefix, *, own_until: float = math.inf) -> Votes:
@@ -55,7 +58,9 @@ def gather_votes(history: History, prefix: Prefix, *, own_until: float = math.in
     count = _passing(prefix.state, *history.index, history.facts, person, visible, crowd)
     rows = np.zeros((2 * len(own) + count, WIDTH))
     _vote(prefix.state, history.facts, history.vertices, own, crowd[:count], rows)
-    return Votes(rows, 2 * len(own), visible)
+    habits = np.zeros(HABITS)
+    _habits(prefix.state, history.facts, own, rows, habits)
+    return Votes(rows, 2 * len(own), visible, habits)
 
 
 @formula
@@ -160,3 +165,22 @@ def _vote(state: Floats, facts: Floats, vertices: Floats, own: Ints, crowd: Ints
         came_here = _alike(apart(state, now.ORIGIN, fact, past.TO), 300.0)
         row[BACK_RECENT], row[BACK_TODAY] = recent, _alike(age, 8 * 3600.0) * (0.2 + came_here)
         row[BACK_ROUTE] = on_route * backward * trail * (0.1 + came_here) * (0.2 + recent)
+
+
+@kernel
+def _habits(state: Floats, facts: Floats, own: Ints, rows: Floats, habits: Floats) -> None:
+    """How the person travels: how often and how much farther and longer than this, and how long since their last."""
+    reach, elapsed = apart(state, now.NOW, state, now.ORIGIN), state[now.NOW + now.TIME] - state[now.ORIGIN + now.TIME]
+    total = farther = longer = metres = seconds = 0.0
+    youngest = 1e9
+    for number in range(len(own)):
+        fact, row = facts[own[number]], rows[2 * number]
+        weight, youngest = (0.2 + row[RECENT]) * (0.2 + row[SAME_ORIGIN]), min(youngest, row[AGE])
+        direct, duration = apart(fact, past.FROM, fact, past.TO), fact[past.FINISHED] - fact[past.STARTED]
+        total += weight
+        if direct > reach:
+            farther, metres = farther + weight, metres + weight * (direct - reach) / (direct + 500)
+        if duration > elapsed:
+            longer, seconds = longer + weight, seconds + weight * (duration - elapsed) / duration
+    habits[0], habits[1] = (farther + 0.1) / (total + 0.2), (longer + 0.1) / (total + 0.2)
+    habits[2], habits[3], habits[4] = (metres + 0.1) / (farther + 0.2), (seconds + 0.1) / (longer + 0.2), youngest
