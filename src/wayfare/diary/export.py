@@ -103,7 +103,7 @@ def _zones(diary: Diary, rows: pl.DataFrame, column: str) -> pl.Series:
     known = known.drop_nulls().sort("user_id", "at")
     moments = rows.select("user_id", at=column).with_row_index("row").sort("user_id", "at")
     before, after = (
-        moments.join_asof(known, on="at", by="user_id", strategy=side, check_sortedness=False).sort("row")["timezone"]  # type: ignore[arg-type]
+        moments.join_asof(known, on="at", by="user_id", strategy=side, check_sortedness=False).sort("row")["timezone"]
         for side in ("backward", "forward")
     )
     zones = before.fill_null(after)

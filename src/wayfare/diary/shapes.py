@@ -38,7 +38,9 @@ def points_of(rows: pl.DataFrame) -> Array:
     import shapely
 
     points = rows.select("lon", "lat").to_numpy()
-    return np.where(np.isfinite(points).all(axis=1), shapely.points(points), None)  # type: ignore[no-any-return, call-overload]
+    shapes: Array = shapely.points(points)
+    shapes[~np.isfinite(points).all(axis=1)] = None
+    return shapes
 
 
 def paths_of(diary: Diary, table: str) -> pl.DataFrame:

@@ -37,8 +37,7 @@ def split_stamps(text: pl.Series) -> pl.DataFrame:
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Int64, strict=False).fill_null(0)
 
-    hour = pl.when(pl.col("half").is_null()).then(number("hour"))
-    hour = hour.otherwise(number("hour") % 12 + 12 * (pl.col("half") == "p"))
+    hour = (number("hour") % 12 + 12 * (pl.col("half") == "p")).fill_null(number("hour"))
     micros = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64, strict=False).fill_null(0)
     clock = hour * HOUR + number("minute") * MINUTE + number("second") * SECOND + micros
     offset = number("offset_hour") * HOUR + number("offset_minute") * MINUTE

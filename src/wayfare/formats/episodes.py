@@ -23,6 +23,7 @@ _MODES = {
     None: "unknown, unknown activity type, still, tilting, moving, transit",
 }
 _MODE_OF = {word: mode for mode, words in _MODES.items() for word in words.split(", ")}
+_LARGEST_E7 = 1_800_000_000
 _NAMES = ("time", "lat", "lon", "accuracy_m", "rejected", *IMPORTED_EPISODE)
 Position = Sequence[Any]  # latitude and longitude
 
@@ -32,7 +33,11 @@ def from_e7(value: Any) -> float | None:
     if value is None:
         return None
     value = int(value)
-    return (value - 2**32 if value > 1_800_000_000 else value) / 1e7  # type: ignore[no-any-return]
+    return (value - 2**32 if value > _LARGEST_E7 else value) / 1e7  # type: ignore[no-any-return]
+
+
+def from_e7_column(values: pl.Series) -> pl.Series:
+    return (values - (values > _LARGEST_E7).cast(pl.Float64) * 2**32) / 1e7
 
 
 def _words(label: str | None) -> str:

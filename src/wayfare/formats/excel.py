@@ -75,7 +75,7 @@ def write_workbook(tables: Mapping[str, pl.DataFrame], path: Path) -> None:
             sheet.freeze_panes(1, 0)
             writers = []
             for index, column in enumerate(table):
-                style = styles.get(column.dtype.base_type())  # type: ignore[arg-type]
+                style = styles.get(column.dtype.base_type())
                 sheet.set_column(index, index, max(len(column.name) + 2, 19 if style else 11))
                 sheet.write_string(0, index, column.name, bold)
                 values, kind = _cells(column)

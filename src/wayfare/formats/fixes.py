@@ -18,6 +18,7 @@ from wayfare.core.types import PathLike, TableLike
 from wayfare.formats import limits
 from wayfare.formats.clocks import split_zone
 from wayfare.formats.dates import DATE_ORDERS
+from wayfare.formats.points import repeated
 from wayfare.formats.registry import READ_TOGETHER, ReadOptions, format_of
 from wayfare.formats.sources import list_sources
 from wayfare.formats.streams import Source, close_archives
@@ -71,7 +72,7 @@ def as_fixes(
 
         frame = layer_fixes(read_layer(table), options, "the table")
     else:
-        frame = as_frame(table, "the fixes")
+        frame = as_frame(_in_utc(table) if hasattr(table, "select_dtypes") else table, "the fixes")
         schema = frame.schema
         wanted = FIXES | {name: dtype for name, dtype in _OPTIONAL.items() if name in schema}
         if columns or any(schema.get(name) != dtype for name, dtype in wanted.items()) or "accuracy" in schema:
@@ -103,7 +104,9 @@ def iter_fixes(
         on_skipped(source.name, reason) if on_skipped else warn(f"Skipped {source.name}: {reason}")
 
     def named(frame: pl.DataFrame) -> pl.DataFrame:
-        return frame if user is None or "{" in str(user) else frame.with_columns(user_id=pl.lit(str(user)))
+        return (
+            frame if user is None or "{" in str(user) else frame.with_columns(user_id=repeated(str(user), frame.height))
+        )
 
     try:
         with progress("Reading", sum(source.size for source in sources)) as advance:
@@ -150,6 +153,14 @@ def concat_fixes(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
         return frame.cast(changes, strict=False) if changes else frame  # type: ignore[arg-type]
 
     return pl.concat(map(agreed, frames), how="diagonal_relaxed")
+
+
+def _in_utc(table: Any) -> Any:
+    """pandas allows fixed offsets such as +05:30 as zones, and Polars does not."""
+    if getattr(table.index, "tz", None):
+        table = table.tz_convert("UTC").rename_axis(table.index.name or "time")
+    zoned = [name for name, dtype in table.dtypes.items() if str(getattr(dtype, "tz", "UTC")) != "UTC"]
+    return table.assign(**{name: table[name].dt.tz_convert("UTC") for name in zoned}) if zoned else table
 
 
 def _options(tz: str | None, columns: Mapping[str, str] | None, date_order: str | None) -> ReadOptions:
@@ -238,10 +249,10 @@ def _finished(frame: pl.DataFrame, source: Source) -> pl.DataFrame:
     _check_axes(frame, source.name)
     people = frame.get_column("user_id", default=None)
     if source.device and "log_source" not in frame.columns:
-        device = pl.repeat(source.device, frame.height, dtype=pl.String)
+        device = repeated(source.device, frame.height)
         frame = frame.with_columns(log_source=device if people is None else pl.coalesce("user_id", device))
     if source.person is not None or people is None or (people.null_count() == people.len() > 0):
-        frame = frame.with_columns(user_id=pl.repeat(str(source.person or source.label), frame.height, dtype=pl.String))
+        frame = frame.with_columns(user_id=repeated(str(source.person or source.label), frame.height))
     elif people.null_count():
         nobody = pl.when(pl.col("user_id").is_null()).then(pl.lit("no user id"))
         reason = pl.coalesce("rejected", nobody) if "rejected" in frame.columns else nobody
@@ -253,7 +264,7 @@ def _finished(frame: pl.DataFrame, source: Source) -> pl.DataFrame:
 
 def _check_axes(frame: pl.DataFrame, source: str) -> None:
     step = frame.height // 2000 + 1
-    lat, lon = (abs(frame[name].gather(range(0, frame.height, step)).to_numpy()) for name in ("lat", "lon"))
+    lat, lon = (abs(frame[name].gather_every(step).to_numpy()) for name in ("lat", "lon"))
     placed = int(((lat > 0) & (lon > 0)).sum())
     if ((lat > 90) & (lat <= 180) & (lon <= 90)).sum() * 2 > placed:
         raise InputError(

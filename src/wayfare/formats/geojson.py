@@ -25,7 +25,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]:
     holder = re.search(r'"(features|locations)"\s*:\s*\[', head)
     prefix = f"{holder[1]}.item" if holder else "item" if head.lstrip().startswith("[") else ""
     crs = re.search(r'"crs"\s*:\s*\{.{0,200}?"name"\s*:\s*"([\w:./]+)"', head, re.DOTALL)
-    rows = (row for feature in json_items(source, prefix) for row in _rows(feature, source.name))
+    rows = (row for feature in _features(source, prefix) for row in _rows(feature, source.name))
     for chunk in in_chunks(rows):
         table = frame_of(chunk, source.name)
         x, y = (parse_numbers(table[name], source=source.name, decimal=".").to_numpy() for name in (_X, _Y))
@@ -37,6 +37,16 @@ def read(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]:
         ):  # Overland: one person's phones
             table = table.rename({device: "overland_device"})
         yield point_fixes(table, x, y, options, source.name)
+
+
+def _features(source: Source, prefix: str) -> Iterator[dict[str, Any]]:
+    """Streamed from where the start of the file says they are; if they are not there, from the file read whole."""
+    found = False
+    for feature in json_items(source, prefix) if prefix else ():
+        found = True
+        yield from feature.get("features", [feature])
+    for value in () if found else json_items(source, ""):
+        yield from value if isinstance(value, list) else value.get("features", value.get("locations", [value]))
 
 
 def _rows(feature: dict[str, Any], name: str) -> Iterator[dict[str, Any]]:

@@ -19,7 +19,7 @@ _DEGREES = re.compile(r"(-?[\d.]+(?:[eE]-?\d+)?)[^\d,]*,\s*(-?[\d.]+(?:[eE]-?\d+
 
 def read(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]:
     for value in json_values(source):
-        export = {"semanticSegments": value} if isinstance(value, list) else value
+        export: dict[str, Any] = {"semanticSegments": value} if isinstance(value, list) else value
         episodes = Episodes(source.name, source.device or source.label)
         places = (export.get("userLocationProfile") or {}).get("frequentPlaces", [])
         labels = {place["placeId"]: place.get("label") for place in places if place.get("placeId")}

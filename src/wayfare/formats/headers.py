@@ -17,7 +17,21 @@ _UNIT = re.compile(
     r"|utc|units?|text|[ymdhs]{2,4}([-/:. T][ymdhs]{2,4})+|-",
     re.IGNORECASE,
 )
-_HEADING_WORDS = {"time", "timestamp", "date", "datetime", "value", "name", "id", "lat", "latitude", "zone", "count"}
+_HEADING_WORDS = {
+    "time",
+    "timestamp",
+    "date",
+    "datetime",
+    "value",
+    "name",
+    "id",
+    "lat",
+    "latitude",
+    "zone",
+    "count",
+    "region",
+    "code",
+}
 _FOOTER = r"(?i)^\s*(((grand )?totals?|sum):?\s*$|```)"
 
 
@@ -40,15 +54,19 @@ def find_header(rows: Sequence[Row]) -> tuple[int | None, int]:
             if len(data) == 3:
                 break
     if not candidates:
-        return None, data[0] if data else min(filled)
+        first = data[0] if data else min(filled)
+        is_header = any(cell.lower() in _HEADING_WORDS for cell in filled[first])  # as in: zone, 0-14, 15-64
+        return (first, first + 1) if is_header else (None, first)
     most = max(len(set(filled[index])) for index in candidates)
     best = [index for index in candidates if len(set(filled[index])) == most]
     header = best[0]
-    for index in best[1:8] if data else ():  # of rows as full as each other, a later one may be the real header
+    for index in (
+        best[1:8] if len(data) > 1 else ()
+    ):  # of rows as full as each other, a later one may be the real header
         if _familiar(filled[index]) + (index - 1 not in filled) > _familiar(filled[header]):
             header = index
     below = filled.get(header + 1, [])
-    return header, header + 1 + bool(data and below and all(map(_UNIT.fullmatch, below)))
+    return header, header + 1 + bool(len(data) > 1 and below and all(map(_UNIT.fullmatch, below)))
 
 
 def _familiar(cells: Row) -> bool:

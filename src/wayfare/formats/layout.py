@@ -16,6 +16,7 @@ from wayfare.formats import limits
 from wayfare.formats.headers import SAMPLE_ROWS, column_names, find_header
 from wayfare.formats.streams import HEAD_BYTES, Source
 
+_ONE_NUMBER = re.compile(r"\s*(-?\d+(,\d+)?)?\s*")
 csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_BYTES))
 
 
@@ -62,6 +63,12 @@ def find_layout(source: Source) -> Layout:
     lines = lines if is_whole else lines[:-1]
     if lines and (told := re.fullmatch(r'"?sep=(.)"?\W*', lines[0])):
         lines[0], separators = "\n", [told[1]]
+    elif (
+        len(lines) > 1
+        and not re.search(r"[\t;|,]", lines[0])
+        and all(_ONE_NUMBER.fullmatch(line) for line in lines[1:SAMPLE_ROWS])
+    ):
+        separators = [";"]  # a single column, whose commas mark decimals
     else:
         separators = [mark for mark in "\t;|," if mark in text] or [","]
     readings = [_reading(lines, separator, encoding) for separator in separators]

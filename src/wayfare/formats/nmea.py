@@ -118,8 +118,8 @@ def _dated(sentences: pl.DataFrame) -> pl.DataFrame:
     step = trusted.forward_fill().diff().fill_null(0)
     midnights = ((step < -MINUTE).cast(pl.Int64) - (step > DAY - MINUTE).cast(pl.Int64)).cum_sum()
     rows = sentences.with_columns(midnights=midnights, run=trusted.forward_fill().rle_id())
-    first_day = pl.when(pl.col("sound") & pl.col("clock").is_not_null()).then(pl.col("day") - pl.col("midnights"))
-    rows = rows.with_columns(own=first_day, sure=pl.when(~pl.col("void").fill_null(False)).then(first_day))
+    told = pl.when(pl.col("sound") & pl.col("clock").is_not_null()).then(pl.col("day") - pl.col("midnights"))
+    rows = rows.with_columns(own=told, sure=pl.when(~pl.col("void").fill_null(False)).then(told))
     # Before its first fix a receiver may give any date, so a void sentence dates only its own instant.
     first_day = pl.coalesce(
         "own",

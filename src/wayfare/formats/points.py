@@ -1,6 +1,7 @@
 """What the readers of track files share: rows of raw values to a frame of fixes."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -11,14 +12,15 @@ from wayfare.formats.columns import parse_numbers
 from wayfare.formats.times import parse_times
 
 Item = TypeVar("Item")
+_SHARED_ROWS = 100_000
 _NUMBERS = ("lat", "lon", "accuracy_m", "altitude_m", "imported_distance_m")
-_TIMES = ("time", "imported_started_at", "imported_finished_at")
+_TIMES = ("time", "old_time", "imported_started_at", "imported_finished_at")
 
 
 def in_chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
     """Lists short enough that their Python objects take little memory."""
     items = iter(items)
-    while chunk := list(islice(items, max(limits.CHUNK_ROWS // 10, 1))):
+    while chunk := list(islice(items, min(limits.CHUNK_ROWS, _SHARED_ROWS))):
         yield chunk
 
 
@@ -38,6 +40,16 @@ def points_frame(
         if name in ("time", "lat", "lon") or values.count():
             columns.append(values)
     return pl.DataFrame(columns)
+
+
+def repeated(text: str, rows: int) -> pl.Series:
+    """A column of one text. Chunks share a single buffer, which halves the memory of a long history."""
+    return _block_of(text)[:rows] if _SHARED_ROWS // 2 < rows <= _SHARED_ROWS else pl.repeat(text, rows, eager=True)
+
+
+@lru_cache(maxsize=4)
+def _block_of(text: str) -> pl.Series:
+    return pl.Series([text] * _SHARED_ROWS)
 
 
 def _mark(text: pl.Series) -> str:

@@ -15,6 +15,7 @@ from wayfare.formats.clocks import readings
 from wayfare.formats.columns import find_column, name_key, parse_flags, parse_numbers, parse_text, with_natural_type
 from wayfare.formats.dates import UnsettledDatesError, settle_order, split_stamps
 from wayfare.formats.delimited import read_alike
+from wayfare.formats.episodes import from_e7_column
 from wayfare.formats.joined import people_of
 from wayfare.formats.porto import is_polylines, unrolled
 from wayfare.formats.registry import ReadOptions
@@ -42,6 +43,9 @@ USUAL_NAMES = {
         "position_lat",
         "decimal_latitude",
         "breitengrad",
+        "breite",
+        "latitude N/S",
+        "latitudeE7",
         "latitud",
         "y",
     ),
@@ -62,6 +66,9 @@ USUAL_NAMES = {
         "position_long",
         "decimal_longitude",
         "längengrad",
+        "länge",
+        "longitude E/W",
+        "longitudeE7",
         "longitud",
         "x",
     ),
@@ -223,6 +230,11 @@ def table_fixes(table: pl.DataFrame, options: ReadOptions, source: str, *, typed
     if "user_id" in ours and not typed:
         ours["user_id"] = unescape_formulas(ours["user_id"])
     time_names = time_columns(table, named=chosen.get("time"), source=source)
+    if len(time_names) == 1 and "time" not in chosen and _has_only_dates(table[time_names[0]]):
+        raise InputError(
+            f"In {source}, column {time_names[0]!r} has no times of day. Name a column that has, or a date and a time, "
+            "with --columns time=NAME or --columns time=DATE+TIME."
+        )
     is_utc = find_column(table, _UTC_BY_DEFINITION) and name_key(time_names[0]) in _UTC_COLUMNS
     tz = "UTC" if is_utc else options.tz
     ours["time"] = find_times(
@@ -239,8 +251,15 @@ def table_fixes(table: pl.DataFrame, options: ReadOptions, source: str, *, typed
     return pl.DataFrame(ours)
 
 
+def _has_only_dates(values: pl.Series) -> bool:
+    sample = values.head(1000).drop_nulls().cast(pl.String)
+    return bool(sample.len() and sample.str.contains(r"^(\d{1,4}[-./]\d\d?[-./]\d{1,4}|\d{5}|\d{8})$").all())
+
+
 def _column(role: str, values: pl.Series, decimal: str | None, source: str) -> pl.Series:
     match role:
+        case "lat" | "lon" if name_key(values.name).endswith("e7"):
+            return from_e7_column(parse_numbers(values, source=source))
         case "lat" | "lon":
             return _degrees(values, source)
         case "accuracy_m" | "altitude_m":
@@ -269,7 +288,7 @@ def _degrees(values: pl.Series, source: str) -> pl.Series:
     """Decimal degrees from 37.98, "37,98", "37.98 S" or 37°58'48"S."""
     if values.dtype.is_numeric():
         return values.cast(pl.Float64)
-    text = values.cast(pl.String)
+    text = values.cast(pl.String).str.strip_chars("\0")
     degrees = parse_numbers(text.str.replace(",", ".", literal=True), source=source, decimal=".")
     if degrees.null_count() > text.null_count():
         before, minus, *numbers, after = text.str.to_uppercase().str.extract_groups(_DEGREES).struct.unnest()

@@ -18,8 +18,23 @@ TIME_NAMES = (
     *("time", "timestamp", "datetime", "tracked_at", "recorded_at", "base_date_time", "timestamp_ms", "time_ms"),
     *("fix_time", "gps_time", "location_time", "device_time", "local_time", "date_and_time", "time_of_day"),
     *("epoch", "epoch_ms", "epoch_time", "unix_time", "unix_timestamp", "utc", "ts", "tst", "t", "when", "created_at"),
+    *("zeitstempel", "zeit", "uhrzeit", "heure", "hora"),
 )
-_DATE_NAMES = ("date_utc", "utc_date", "date", "local_date", "gps_date", "dteday", "ds", "day", "month", "period")
+_STAMP_NAMES = ("timestamp", "datetime", "timestamp_utc", "timestamp_ms", "unix_time", "epoch")
+_DATE_NAMES = (
+    "date_utc",
+    "utc_date",
+    "date",
+    "local_date",
+    "gps_date",
+    "datum",
+    "fecha",
+    "dteday",
+    "ds",
+    "day",
+    "month",
+    "period",
+)
 _ISO = re.compile(r"\d{4}([-/])\d\d\1\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?")
 _SPREADSHEET_EPOCH_DAYS = 25_569
 _PLAUSIBLE = (-50_000_000_000 * SECOND, 250_000_000_000 * SECOND)  # years that Python can hold
@@ -85,6 +100,11 @@ def time_columns(table: pl.DataFrame, *, named: str | None = None, source: str =
     if named is not None and "+" in named and named not in table.columns:
         return [cast(str, find_column(table, (), named=part, source=source)) for part in named.split("+")]
     time, date = find_column(table, TIME_NAMES, named=named, source=source), find_column(table, _DATE_NAMES)
+    if time and named is None and _is_time_of_day(table[time]):  # or seconds elapsed; a whole stamp is better
+        others = table.drop(time)
+        stamp = find_column(others, _STAMP_NAMES)
+        if stamp and others[stamp].head(1).count() and not _is_time_of_day(others[stamp]):
+            return [stamp]
     parts = [find_column(table, [part]) for part in ("year", "month", "day", "hour", "minute", "second")]
     if time and date and time != date and _is_time_of_day(table[time]):
         return [date, time]
@@ -190,7 +210,7 @@ def _read(values: pl.Series, date_order: str | None, source: str) -> _Read:
     if text.dtype == pl.String and (read := _read_iso(text)):
         return read
     if _mostly_numbers(text):
-        return _read_numbers(text, source)
+        return _read_numbers(text, date_order, source)
     parts = split_stamps(text)
     days = parse_dates(parts["date"], date_order, source).cast(pl.Int64)
     return _by_zone(days * DAY + parts["clock"], parts["offset"])
@@ -217,7 +237,7 @@ def _by_zone(micros: pl.Series, offset: pl.Series) -> _Read:
     return (micros - offset).cast(TIME), micros.set(offset.is_not_null(), None).cast(ZONELESS)
 
 
-def _read_numbers(values: pl.Series, source: str) -> _Read:
+def _read_numbers(values: pl.Series, date_order: str | None, source: str) -> _Read:
     numbers = (
         values.cast(pl.Int64, strict=False)
         if values.dtype.is_integer()
@@ -229,6 +249,9 @@ def _read_numbers(values: pl.Series, source: str) -> _Read:
         if 1.8 <= typical / 10 ** (digits - 1) < 2.11:
             text = numbers.cast(pl.Int64, strict=False).cast(pl.String)
             return None, text.str.to_datetime(pattern, time_unit="us", strict=False)
+    if date_order and 100_000 < typical < 1_000_000:
+        text = numbers.cast(pl.Int64, strict=False).cast(pl.String).str.zfill(6)
+        return None, text.str.to_datetime("%" + "%".join(date_order), time_unit="us", strict=False)
     if typical >= 1e8:
         per_second = next((unit for unit in (1, 1000, SECOND) if typical < 1e11 * unit), 1000 * SECOND)
         low, high = (bound * per_second // SECOND for bound in _PLAUSIBLE)
@@ -247,5 +270,5 @@ def _read_numbers(values: pl.Series, source: str) -> _Read:
         return None, numbers.cast(pl.Int64).cast(pl.String).str.to_datetime("%Y", time_unit="us")
     raise InputError(
         f"In {source}, column {values.name!r} has numbers such as {typical:g}, too small to be seconds since 1970. "
-        "Name a column of dates and times with --columns time=NAME."
+        "Name a column of dates and times with --columns time=NAME, or for dates such as 240613 give --date-order."
     )
