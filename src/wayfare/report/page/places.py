@@ -1,6 +1,5 @@
 """The maps of a page about several people: places and flows, by cell, wherever enough people share them."""
 
-from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -9,17 +8,17 @@ import polars as pl
 from wayfare.core.privacy import MIN_PEOPLE
 from wayfare.core.types import Floats
 from wayfare.diary.summary import counted, length
-from wayfare.maps.cells import cell_centres, cell_counts, cell_flows, cell_outlines, cell_width_m
+from wayfare.maps.cells import cell_centres, cell_counts, cell_flows, cell_outlines, cell_width_m, finest_counts
+from wayfare.maps.homes import at_home
 from wayfare.report.page.blocks import Card, Map, Part, Section
 from wayfare.report.page.canvas import Atlas, Layer
 from wayfare.report.page.charts import percent
 from wayfare.report.page.palette import INK, RAMP
 from wayfare.report.page.projection import RADIUS_M, Projection, box_around, busy_areas, named_views
-from wayfare.report.page.scope import Scope, is_home
+from wayfare.report.page.scope import Scope
 from wayfare.report.page.streets import street_pictures
 
 _MOST_CELLS, _MOST_FLOWS = 3000, 120
-_MOST_ROWS = 400_000  # beyond this, cell size is chosen on a sample
 _STREET_AREAS = 3
 _FLOW_RAMP = ("#8cc5c4", "#4fa3a8", "#1f7d8c", "#1b557a", "#22305e")
 
@@ -46,8 +45,8 @@ def shared_maps(scope: Scope, atlas: Atlas) -> Section:
         flows = cell_flows(rows, resolution, total_people=scope.people, directed=False)
         return flows.filter(pl.col("origin") != pl.col("destination")).head(_MOST_FLOWS)
 
-    cells, cell_size = _finest(count_cells, stops, (9, 8, 7, 6, 5), enough=0.6)
-    flows, zone_size = _finest(count_flows, trips, (8, 7, 6, 5, 4), enough=0.3)
+    cells, cell_size = finest_counts(count_cells, stops, (9, 8, 7, 6, 5), enough=0.6)
+    flows, zone_size = finest_counts(count_flows, trips, (8, 7, 6, 5, 4), enough=0.3)
     if cells.is_empty() and flows.is_empty():
         return _section(f"There is no map: no place or flow is shared by at least {MIN_PEOPLE} people. {alone}")
 
@@ -93,27 +92,11 @@ def _section(text: str, cards: list[Card] | None = None) -> Section:
 def _visits(scope: Scope) -> tuple[pl.DataFrame, str]:
     """Stops away from home; or the ends of trips, where most end in no stop with a position, as a taxi's do."""
     stops = scope.diary.stops
-    homes = scope.whole.places.filter(is_home("category"))["place_id"].implode()
-    at_home = is_home("activity") | pl.col("place_id").is_in(homes).fill_null(False)
+    home = at_home(scope.whole)
     if 2 * stops["lat"].count() >= scope.diary.trips["destination_lat"].count():
-        return stops.filter(~at_home).select("user_id", "lat", "lon").drop_nulls(), "stop"
-    away = scope.diary.trips.join(stops.filter(at_home), left_on="destination_stop_id", right_on="stop_id", how="anti")
+        return stops.filter(~home).select("user_id", "lat", "lon").drop_nulls(), "stop"
+    away = scope.diary.trips.join(stops.filter(home), left_on="destination_stop_id", right_on="stop_id", how="anti")
     return away.select("user_id", lat="destination_lat", lon="destination_lon").drop_nulls(), "arrival"
-
-
-def _finest(
-    count: Callable[[pl.DataFrame, int], pl.DataFrame], rows: pl.DataFrame, resolutions: tuple[int, ...], enough: float
-) -> tuple[pl.DataFrame, int]:
-    """The counts at the finest resolution that shows `enough` of the rows, or nearly as many as any does."""
-    sample = rows.gather_every(1 + rows.height // _MOST_ROWS)
-    tried = {}
-    for resolution in resolutions:
-        tried[resolution] = count(sample, resolution)
-        if _total(tried[resolution]) >= enough * sample.height:
-            break
-    most = max(_total(counts) for counts in tried.values())
-    best = next(resolution for resolution, counts in tried.items() if _total(counts) >= 0.8 * most)
-    return tried[best] if sample.height == rows.height else count(rows, best), best
 
 
 def _total(counts: pl.DataFrame) -> int:

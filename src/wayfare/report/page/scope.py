@@ -115,10 +115,6 @@ def narrow(
     return Scope(whole, whole.replace(info=None, **tables), person, internal, dates_chosen)
 
 
-def is_home(column: str) -> pl.Expr:
-    return pl.col(column).str.to_lowercase().str.contains(r"\b(home|residence|residential)\b").fill_null(False)
-
-
 def _day(value: date | str | None, option: str, default: date) -> date:
     if value is None:
         return default

@@ -11,8 +11,9 @@ import polars as pl
 from wayfare.core.localtime import SECOND
 from wayfare.core.privacy import MIN_PEOPLE
 from wayfare.core.types import Array, Floats, Ints
+from wayfare.maps.homes import is_home
 from wayfare.report.page.projection import Box, Projection, stretch
-from wayfare.report.page.scope import Scope, is_home
+from wayfare.report.page.scope import Scope
 
 _FINEST_M = 30
 _MOST_PIXELS = 1800  # along a side
