@@ -8,6 +8,7 @@ from formats import track_files as files
 from formats.track_files import START, TRACK, assert_track, save, sentence, zipped
 
 from wayfare import WayfareWarning, build_diary, read_fixes
+from wayfare.formats import jsontext
 
 
 def at(minutes):
@@ -23,7 +24,8 @@ def test_gpx_waypoints_count_only_without_a_track(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["a.gpx", "a.kml", "Records.json"])
-def test_long_files_cross_many_blocks(tmp_path, name):
+def test_long_files_cross_many_blocks(tmp_path, name, monkeypatch):
+    monkeypatch.setattr(jsontext, "_FRAME_BLOCK", 50_000)
     track = [(START + timedelta(seconds=step), step / 1000, 1.0) for step in range(5000)]
     assert_track(read_fixes(save(tmp_path / name, files.WRITERS[name](track))), track)
 
@@ -60,6 +62,23 @@ def test_records_repairs_overflow_and_names_devices(tmp_path):
     fixes = read_fixes(save(tmp_path / "x.json", json.dumps({"locations": [row, {**row, "deviceTag": -5}]})))
     assert_track(fixes, TRACK[:1] * 2)
     assert fixes["log_source"].to_list() == ["Records", "-5"]
+
+
+@pytest.mark.parametrize("note", ["plain", "}, {", "]]"])
+def test_records_with_nested_lists_and_misleading_text(tmp_path, monkeypatch, note):
+    monkeypatch.setattr(jsontext, "_FRAME_BLOCK", 700)
+    rows = [
+        {
+            "latitudeE7": step,
+            "longitudeE7": 1,
+            "timestamp": at(step),
+            "activity": [{"timestamp": "x"}, {"note": note if step > 30 else ""}],
+        }
+        for step in range(60)
+    ]
+    rows[50]["latitudeE7"] = "50"
+    fixes = read_fixes(save(tmp_path / "Records.json", json.dumps({"locations": rows})))
+    assert (fixes["lat"] * 1e7).round().to_list() == list(range(60))
 
 
 def ios_export():

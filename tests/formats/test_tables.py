@@ -123,6 +123,17 @@ def test_the_usual_spellings_of_a_time(stamp):
     assert parse_times(pl.Series([stamp]), tz="Europe/Athens")[0] == datetime(2024, 6, 13, 15, 5, tzinfo=UTC)
 
 
+@pytest.mark.parametrize(
+    "pattern", ["%d/%m/%Y %H:%M:%S", "%m/%d/%y %I:%M:%S %p", "%FT%T%.3f%:z", "%F %T%z", "%d %b %Y %T"]
+)
+def test_long_columns_take_the_quick_ways_to_the_same_times(pattern):
+    start = datetime(2024, 3, 29, tzinfo=UTC)
+    times = pl.Series([start + timedelta(seconds=97 * step) for step in range(3000)] + [None])
+    text = times.dt.convert_time_zone("Europe/Athens").dt.to_string(pattern)
+    assert parse_times(text, tz="Europe/Athens").equals(times)
+    assert parse_times(text.clone().scatter(9, "no time"), tz="Europe/Athens").equals(times.scatter(9, None))
+
+
 def test_dates_that_read_both_ways_need_an_order():
     dates = pl.Series(["03/04/2024", "04/04/2024"])
     with pytest.raises(WayfareError, match=r"trips\.csv.*03/04/2024.*--date-order"):

@@ -135,7 +135,9 @@ def parse_flags(values: pl.Series) -> pl.Series:
     return words.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
 
 
-def with_natural_type(values: pl.Series, *, decimal: str | None = None, source: str = "the table") -> pl.Series:
+def with_natural_type(
+    values: pl.Series, *, decimal: str | None = None, source: str = "the table", tidy: bool = True
+) -> pl.Series:
     """Text as whole numbers, numbers or flags if all of it is; codes such as "007" stay text."""
     if values.dtype != pl.String or values.null_count() == values.len():
         return values
@@ -143,7 +145,7 @@ def with_natural_type(values: pl.Series, *, decimal: str | None = None, source: 
     if not (
         sample.str.contains(r"(?i)^[\s\d.,'’()+−–e-]+$|^\s*(true|false|[-+]?inf(inity)?)\s*$") | is_missing(sample)
     ).all():
-        return parse_text(values)
+        return parse_text(values) if tidy else values
     whole = values.cast(pl.Int64, strict=False)
     if whole.null_count() == values.null_count():
         return whole if whole.cast(pl.String).equals(values) else values

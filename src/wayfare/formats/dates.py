@@ -9,6 +9,7 @@ from wayfare.core.errors import InputError
 from wayfare.core.localtime import HOUR, MINUTE, SECOND
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+_MANY = 2000
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_OF = {name[:length]: number for number, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, 9)}
 # Abbreviations with one meaning. CST, IST and BST have several, so they count as no zone.
@@ -28,6 +29,26 @@ class UnsettledDatesError(InputError):
 
 def split_stamps(text: pl.Series) -> pl.DataFrame:
     """Each stamp's `date` as text, its `clock` since midnight and its `offset` from UTC, both in microseconds."""
+    if text.len() < _MANY:
+        return _split(text)
+    if re.match(r"[\d/.-]{8,10} \d", text[0] or ""):  # a long log has far fewer dates and clock times than stamps
+        dates, clocks = text.str.splitn(" ", 2).struct.unnest()
+        parts = _split_distinct(clocks)
+        is_bare = parts["has_clock"] & (parts["date"].str.len_bytes() == 0)
+        if is_bare.sum() == text.count() and dates.unique().str.contains(r"^[\d/.-]+$").all():
+            return parts.with_columns(date=dates)
+    return _split_distinct(text)
+
+
+def _split_distinct(text: pl.Series) -> pl.DataFrame:
+    distinct = text.unique()
+    parts = _split(distinct).with_columns(text=distinct)
+    return (
+        text.to_frame("text").join(parts, on="text", how="left", nulls_equal=True, maintain_order="left").drop("text")
+    )
+
+
+def _split(text: pl.Series) -> pl.DataFrame:
     text = text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
     text = text.str.replace(r"^(\d{8})[t _-]?(\d\d)(\d\d)(\d\d)", "${1} ${2}:${3}:${4}")
     text = text.str.replace(r"(\d,?[ t_]\d\d?)[.-](\d\d)[.-](\d\d)\b", "${1}:${2}:${3}")

@@ -21,13 +21,15 @@ from wayfare.formats.layout import Layout, check_line, find_layout, not_text, op
 from wayfare.formats.streams import GZIP_MAGIC, HEAD_BYTES, Source
 
 _PLAIN_DECIMAL = re.compile(r"-?\d+\.\d+")
-_EPOCH = re.compile(r"1\d{9}(\d{3}){0,2}")
+_PLAIN_WHOLE = re.compile(r"0|-?[1-9]\d{0,18}")
 
 
-def read_delimited(source: Source, may_be_number: Callable[[str], bool]) -> Iterator[pl.DataFrame]:
+def read_delimited(
+    source: Source, may_be_number: Callable[[str], bool], *, is_log: bool = False
+) -> Iterator[pl.DataFrame]:
     """The table in chunks, at least one. Columns are text, but for plain numbers in columns that `may_be_number`."""
     layout = find_layout(source)
-    types = _types(layout, may_be_number)
+    types = _types(layout, may_be_number, is_log=is_log)
     if (table := _parse_in_place(source, layout, types)) is not None:
         yield without_footer(_tidied(table, layout))
         return
@@ -46,7 +48,9 @@ def read_alike(sources: Sequence[Source], may_be_number: Callable[[str], bool]) 
     headers, _, bodies = zip(*(source.read().partition(b"\n") for source in sources), strict=True)
     if len(set(headers)) > 1 or b"\r" in headers[0][:-1] or not all(body.endswith(b"\n") for body in bodies if body):
         return None
-    table = _parse(b"".join([_heading(layout), *bodies]), layout, _types(layout, may_be_number), sources[0], 2)
+    table = _parse(
+        b"".join([_heading(layout), *bodies]), layout, _types(layout, may_be_number, is_log=True), sources[0], 2
+    )
     files = np.repeat(np.arange(len(sources)), [body.count(b"\n") for body in bodies])
     table = _tidied(table, layout)
     return (table, files) if table.height == len(files) else None
@@ -62,14 +66,14 @@ def _tidied(table: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     return table.drop(name for name in layout.unnamed if table[name].null_count() == table.height)
 
 
-def _types(layout: Layout, may_be_number: Callable[[str], bool]) -> dict[str, pl.DataType]:
+def _types(layout: Layout, may_be_number: Callable[[str], bool], *, is_log: bool) -> dict[str, pl.DataType]:
     """What Polars can parse as it splits, judged by the first rows. Should a later row differ, all is read as text."""
 
     def guess(index: int, name: str) -> pl.DataType:
         cells = [row[index] for row in layout.sample[:20] if index < len(row) and row[index]]
         if not cells or not may_be_number(name):
             return pl.String()
-        if all(map(_EPOCH.fullmatch, cells)):
+        if is_log and all(map(_PLAIN_WHOLE.fullmatch, cells)):  # in other tables, a later row may have a code like 007
             return pl.Int64()
         could_be_thousands = layout.separator != "," and all(re.search(r"\.\d{3}$", cell) for cell in cells)
         return pl.Float64() if all(map(_PLAIN_DECIMAL.fullmatch, cells)) and not could_be_thousands else pl.String()

@@ -14,10 +14,16 @@ from wayfare.formats.limits import MAX_COLUMNS, MAX_LINE_BYTES, MAX_NESTING
 from wayfare.formats.streams import Source
 
 _BLOCK = 256 << 10
+_FRAME_BLOCK = 8 << 20
+_GAP = re.compile(rb"\}(\s*,\s*)\{")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _STEP = np.zeros(256, np.int8)
 _STEP[list(b"[{")], _STEP[list(b"]}")] = 1, -1
 _BETWEEN_VALUES = re.compile(r"[\s\x1e]*")
+
+
+class IrregularJsonError(Exception):
+    """JSON that the quick reader leaves to the general one."""
 
 
 class _Guarded:
@@ -29,11 +35,13 @@ class _Guarded:
         self._backslash = b""
         self.lines = (1, 1)  # where the last block starts and ends
         self.at_end = False
+        self.depth_before = 0  # the last block
 
     def read(self, size: int) -> bytes:
         block = self._text.read(size).replace("\x1e", " ").encode()
         self.at_end = size > 0 and not block
         self.lines = (self.lines[1], self.lines[1] + block.count(b"\n"))
+        self.depth_before = self._depth
         plain = self._backslash + block
         if b"\\" in plain:
             plain = plain.replace(b"\\\\", b"").replace(b'\\"', b"")
@@ -83,6 +91,43 @@ def json_items(source: Source, prefix: str) -> Iterator[Any]:
             first, last = guarded.lines
             fault = f"is cut short at line {last:,}" if guarded.at_end else f"is damaged in lines {first:,} to {last:,}"
             raise InputError(f"{source.name} {fault}, after {count:,} whole records.") from None
+
+
+def json_frames(source: Source, key: str, schema: Mapping[str, pl.DataType]) -> Iterator[pl.DataFrame]:
+    """These fields of the objects in `{key: [...]}`, in chunks, several times quicker than `json_items`.
+
+    It stops with an IrregularJsonError at anything unusual, including damage, which `json_items` can then explain.
+    """
+    with open_text(source) as file:
+        guarded = _Guarded(file, source.name)
+        block = guarded.read(_FRAME_BLOCK)
+        opening = re.match(rb'\s*\{\s*"%s"\s*:\s*\[' % key.encode(), block)
+        if not opening:
+            raise IrregularJsonError
+        pending = block[opening.end() :]
+        while block:
+            block = guarded.read(_FRAME_BLOCK)
+            end, start = _last_gap(pending, guarded.depth_before) if block else (pending.rfind(b"]"), len(pending))
+            if not block and pending[end + 1 :].strip() != b"}":
+                raise IrregularJsonError
+            try:
+                yield pl.read_json(b"".join([b"[", memoryview(pending)[:end], b"]"]), schema=dict(schema))
+            except pl.exceptions.PolarsError:
+                raise IrregularJsonError from None
+            pending = pending[start:] + block
+
+
+def _last_gap(text: bytes, depth: int) -> tuple[int, int]:
+    """Where the last whole object of the list ends, and the next starts. `depth` is that at the end of the text.
+
+    A bracket within a string can mislead this, but then the piece is no valid JSON.
+    """
+    tail = max(len(text) - _BLOCK, 0)
+    for gap in reversed(list(_GAP.finditer(text, tail))):
+        rest = text[gap.end(1) :]
+        if depth - rest.count(b"{") - rest.count(b"[") + rest.count(b"}") + rest.count(b"]") == 2:
+            return gap.start(1), gap.end(1)
+    raise IrregularJsonError
 
 
 def frame_of(rows: Iterable[Mapping[str, Any]], name: str) -> pl.DataFrame:

@@ -27,10 +27,17 @@ def in_chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
 def points_frame(
     rows: Sequence[Sequence[Any]], names: Sequence[str], source: str, *, tz: str | None = "UTC"
 ) -> pl.DataFrame:
-    """Fixes from rows of text or numbers. Columns that no row fills are left out, but for time, lat and lon."""
+    """Fixes from rows of text or numbers."""
+    return typed_points(
+        (_series(name, [row[index] for row in rows]) for index, name in enumerate(names)), source, tz=tz
+    )
+
+
+def typed_points(raw: Iterable[pl.Series], source: str, *, tz: str | None = "UTC") -> pl.DataFrame:
+    """Each column in the type that its name calls for. Empty ones are left out, but for time, lat and lon."""
     columns = []
-    for index, name in enumerate(names):
-        values = _series(name, [row[index] for row in rows])
+    for values in raw:
+        name = values.name
         if name in _TIMES:
             values = parse_times(values, tz=tz, source=source)
         elif name in _NUMBERS:
@@ -44,7 +51,7 @@ def points_frame(
 
 def repeated(text: str, rows: int) -> pl.Series:
     """A column of one text. Chunks share a single buffer, which halves the memory of a long history."""
-    return _block_of(text)[:rows] if _SHARED_ROWS // 2 < rows <= _SHARED_ROWS else pl.repeat(text, rows, eager=True)
+    return _block_of(text)[:rows] if _SHARED_ROWS // 10 < rows <= _SHARED_ROWS else pl.repeat(text, rows, eager=True)
 
 
 @lru_cache(maxsize=4)

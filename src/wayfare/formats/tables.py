@@ -115,9 +115,9 @@ def _kind(source: Source) -> str:
 
 
 def table_chunks(
-    source: Source, may_be_number: Callable[[str], bool], *, sheet: str | None = None, join_sheets: bool = False
+    source: Source, may_be_number: Callable[[str], bool], *, sheet: str | None = None, is_log: bool = False
 ) -> Iterator[pl.DataFrame]:
-    """A file's rows, in at least one chunk, with the names and values that it gives."""
+    """A file's rows, in at least one chunk, with the names and values that it gives. A log may span sheets."""
     match _kind(source):
         case "parquet":
             with source.on_disk() as path:
@@ -128,7 +128,7 @@ def table_chunks(
             yield from pl.read_ipc(source.read()).iter_slices(limits.CHUNK_ROWS)
         case "sheet":
             sheets = read_sheets(source, sheet)
-            if len(sheets) > 1 and join_sheets:
+            if len(sheets) > 1 and is_log:
                 named = (rows.with_columns(sheet=pl.repeat(name, rows.height)) for name, rows in sheets.items())
                 yield pl.concat(named, how="vertical_relaxed")
                 return
@@ -140,4 +140,4 @@ def table_chunks(
 
             yield read_json_table(source)
         case _:
-            yield from read_delimited(source, may_be_number)
+            yield from read_delimited(source, may_be_number, is_log=is_log)

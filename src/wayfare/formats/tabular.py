@@ -131,7 +131,7 @@ def read(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]:
             return
 
     def chunks() -> Iterator[pl.DataFrame]:
-        return table_chunks(source, _not_an_id(options), join_sheets=True)
+        return table_chunks(source, _not_an_id(options), is_log=True)
 
     rest = chunks()
     table = next(rest)
@@ -221,7 +221,11 @@ def table_fixes(table: pl.DataFrame, options: ReadOptions, source: str, *, typed
     decimal = None if typed else decimal_of(table)
 
     def natural(values: pl.Series) -> pl.Series:
-        return values if typed else unescape_formulas(with_natural_type(values, decimal=decimal))
+        return (
+            values
+            if typed
+            else unescape_formulas(with_natural_type(values, decimal=decimal, tidy=values.name in names.values()))
+        )
 
     ours = {role: _column(role, values, decimal, source) for role, values in found.items()}
     ours |= {role: natural(ours[role]) for role in ("trip_id", "occupied", "mode") if role in ours}

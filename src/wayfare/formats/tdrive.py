@@ -9,7 +9,7 @@ from wayfare.formats.registry import ReadOptions
 from wayfare.formats.streams import Source
 from wayfare.formats.times import parse_times
 
-_FIELDS = {"user_id": pl.String(), "time": pl.Datetime("us"), "lon": pl.Float64(), "lat": pl.Float64()}
+_FIELDS = {"user_id": pl.String(), "time": pl.String(), "lon": pl.Float64(), "lat": pl.Float64()}
 
 
 def read_together(sources: Sequence[Source], options: ReadOptions) -> pl.DataFrame:

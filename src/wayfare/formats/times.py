@@ -222,12 +222,23 @@ def _read_iso(text: pl.Series) -> _Read | None:
     if not form:
         return None
     dash, gap, fraction, zone = form.groups()
-    for seconds in ["%S%.f"] if fraction else ["%S", "%S%.f"]:
-        pattern = f"%Y{dash}%m{dash}%d{gap}%H:%M:{seconds}" + ("" if not zone else "Z" if zone == "Z" else "%#z")
-        parse = pl.first().str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
-        times = text.to_frame().lazy().select(parse).collect().to_series()
+    stem, digits = f"%Y{dash}%m{dash}%d{gap}%H:%M:%S", len(fraction or ".") - 1
+    stamps, offset = text, None
+    if zone not in (None, "Z"):  # Polars is several times quicker on patterns of fixed width with no offset
+        stamps, tails = text.str.head(-len(zone)), text.str.tail(len(zone))
+        spelled = tails.drop_nulls().unique()
+        offsets = split_stamps("0:00" + spelled)["offset"]
+        if offsets.null_count() or not spelled.str.contains(r"^[+-]\d\d:?\d\d$").all():
+            return None
+        offset = offsets[0] if len(spelled) == 1 else tails.replace_strict(spelled, offsets)
+    for seconds in (*{0: [""], 3: [".%3f"], 6: [".%6f"], 9: [".%9f"]}.get(digits, []), "%.f"):
+        parse = pl.first().str.to_datetime(
+            stem + seconds + "Z" * (zone == "Z"), time_unit="us", strict=False, cache=False
+        )
+        times = stamps.to_frame().lazy().select(parse).collect().to_series()
         if times.null_count() == text.null_count():
-            return (times.cast(TIME), None) if zone else (None, times)
+            micros = times.to_physical()
+            return ((micros if offset is None else micros - offset).cast(TIME), None) if zone else (None, times)
     return None
 
 
