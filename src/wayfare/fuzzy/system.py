@@ -128,7 +128,7 @@ class FuzzySystem:
         if not self.inputs or not self.outputs:
             raise InputError("A fuzzy system needs at least one input and one output.")
         for side, is_sugeno in ((self.inputs, False), (self.outputs, self.kind == "sugeno")):
-            for variable, each in ((variable, each) for variable in side for each in variable.sets):
+            for variable, each in [(owner, each) for owner in side for each in owner.sets]:
                 if each.is_sugeno != is_sugeno:
                     raise InputError(
                         f"{each.name!r} of {variable.name!r} is {each.shape}. The outputs of a Sugeno system are "

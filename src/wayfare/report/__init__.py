@@ -10,6 +10,10 @@ if TYPE_CHECKING:
     from wayfare.report.difference_map import map_comparison as map_comparison
     from wayfare.report.differences import plot_comparison as plot_comparison
     from wayfare.report.differences import plot_normality as plot_normality
+    from wayfare.report.forecasts import plot_backtest as plot_backtest
+    from wayfare.report.forecasts import plot_forecast as plot_forecast
+    from wayfare.report.fuzzy import plot_sets as plot_sets
+    from wayfare.report.fuzzy import plot_surface as plot_surface
     from wayfare.report.page.write import write_report as write_report
 
 _HOMES = {
@@ -18,6 +22,10 @@ _HOMES = {
     "map_comparison": "difference_map",
     "plot_comparison": "differences",
     "plot_normality": "differences",
+    "plot_backtest": "forecasts",
+    "plot_forecast": "forecasts",
+    "plot_sets": "fuzzy",
+    "plot_surface": "fuzzy",
     "write_report": "page.write",
 }
 __getattr__, __dir__, __all__ = lazy_names(__name__, _HOMES)

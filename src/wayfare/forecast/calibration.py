@@ -1,0 +1,71 @@
+"""What past errors say about the next ones: how to blend candidate paths, and how far off the blend may be."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import nnls
+from scipy.special import ndtr, stdtrit
+
+from wayfare.core.types import Floats
+
+SCORES = np.array([-2.5758, -2.0537, -1.6449, -1.2816, -0.8416, -0.4, 0, 0.4, 0.8416, 1.2816, 1.6449, 2.0537, 2.5758])
+LOWER, UPPER = 2, 10  # the places in SCORES of the 5th and 95th percentiles
+_PRIOR_CASES = 8.0
+
+
+def blend_weights(errors: Floats, prior: Sequence[float], cases: float) -> Floats:
+    """Weights of 0 or more, summing to 1, that minimise the squared `errors` (rows by candidates).
+
+    They are drawn towards `prior` as far as the number of independent `cases` is small.
+    """
+    count = len(prior)
+    gram = errors.T @ errors / len(errors)
+    if count == 1 or np.diag(gram).max() == 0:
+        return np.array(prior)
+    gram = gram / max(np.diag(gram).min(), 1e-12 * np.diag(gram).max())
+    spectrum, axes = np.linalg.eigh(gram)
+    pull, tether = np.sqrt(_PRIOR_CASES / cases), 1e3
+    rows = [np.sqrt(np.maximum(spectrum, 0))[:, None] * axes.T, pull * np.eye(count), np.full((1, count), tether)]
+    weights = nnls(np.vstack(rows), np.concatenate([np.zeros(count), pull * np.array(prior), [tether]]))[0]
+    return np.asarray(weights / weights.sum())
+
+
+class Spread:
+    """Errors as a size that depends on some `signs`, times a draw from one distribution, which may be skewed."""
+
+    def __init__(self, errors: Floats, signs: Floats, cases: float) -> None:
+        self._typical = float(np.abs(errors).mean())
+        self._limits, self._centres = (signs.min(axis=0), signs.max(axis=0)), signs.mean(axis=0)
+        self._scales = np.maximum(signs.std(axis=0), 1e-6)
+        design = self._design(signs)
+        sizes = np.abs(errors) / (self._typical or 1.0) + 0.02
+        penalty = np.diag([0.0] + [_PRIOR_CASES * len(errors) / cases] * signs.shape[1])
+        inverse = np.linalg.inv(design.T @ design + penalty)
+        self._weights = np.zeros(design.shape[1])
+        for _ in range(6):  # a gamma regression with a log link, by scoring
+            surprise = np.minimum(sizes / np.exp(design @ self._weights), 8) - 1
+            self._weights += inverse @ (design.T @ surprise - penalty @ self._weights)
+        ratios = errors / np.maximum(self.sizes(signs), 1e-300)
+        # Few errors say little of the tails, so Student's distribution stands in for them.
+        student = stdtrit(max(cases, 2.0), ndtr(SCORES)) * np.sqrt(np.mean(ratios**2))
+        trust = cases / (cases + 60)
+        fitted = np.trace(inverse @ design.T @ design)
+        self.quantiles = (trust * np.quantile(ratios, ndtr(SCORES)) + (1 - trust) * student) * np.sqrt(
+            1 + fitted / cases
+        )
+
+    def sizes(self, signs: Floats) -> Floats:
+        return np.asarray(self._typical * np.exp(self._design(signs) @ self._weights))
+
+    def _design(self, signs: Floats) -> Floats:
+        scaled = (np.clip(signs, *self._limits) - self._centres) / self._scales
+        return np.concatenate([np.ones((*signs.shape[:-1], 1)), scaled], axis=-1)
+
+
+def chance_below(quantiles: Floats, threshold: float) -> Floats:
+    """From each row's quantiles at `SCORES`. Between and beyond them, the normal score is taken as linear."""
+    right = np.clip((quantiles < threshold).sum(axis=1), 1, len(SCORES) - 1)
+    low, high = (quantiles[np.arange(len(quantiles)), place] for place in (right - 1, right))
+    flat = np.where(threshold > high, np.inf, -np.inf)
+    share = np.divide(threshold - low, high - low, out=flat, where=high > low)
+    return np.asarray(ndtr(SCORES[right - 1] + share * np.diff(SCORES)[right - 1]))

@@ -1,0 +1,144 @@
+"""The regular grid of times that a series lies on."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from wayfare.core.errors import InputError, NotEnoughDataError
+from wayfare.core.localtime import DAY, HOUR, MINUTE, SECOND
+from wayfare.core.types import Floats, Ints
+
+YEAR = 365.2425 * DAY
+_USUAL_STEPS = np.array(
+    [count * unit for unit in (SECOND, MINUTE) for count in (1, 2, 5, 10, 15, 20, 30)]
+    + [count * HOUR for count in (1, 2, 3, 4, 6, 8, 12, 24, 168)]
+)
+_OFF_GRID = 0.3  # of a step
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Row r lies at `first` + r × `step`, counted in one of: microseconds of elapsed time; microseconds on the local
+    clock; calendar months from the clock time `first`; or plain numbers."""
+
+    kind: Literal["elapsed", "clock", "months", "month ends", "numbers"]
+    first: int
+    step: int
+    zone: str | None = None
+
+    def times(self, rows: Ints) -> pl.Series:
+        if self.kind == "numbers":
+            return pl.Series("time", self.first + rows * self.step)
+        if self.kind in ("months", "month ends"):
+            first = pl.repeat(self.first, len(rows), dtype=pl.Int64, eager=True).cast(pl.Datetime("us"))
+            times = first.dt.offset_by(pl.Series(rows * self.step).cast(pl.String) + "mo")
+            times = times.dt.month_end() if self.kind == "month ends" else times
+        else:
+            times = pl.Series(self.first + rows * self.step).cast(pl.Datetime("us"))
+        if self.zone and self.kind == "elapsed":
+            times = times.dt.replace_time_zone("UTC").dt.convert_time_zone(self.zone)
+        elif self.zone:
+            times = zoned(times, self.zone)
+        return times.alias("time")
+
+    def positions(self, times: pl.Series) -> Floats:
+        """The row of each time, with any fraction. Zoneless times are read on the grid's own clock."""
+        if (self.kind == "numbers") != times.dtype.is_numeric():
+            raise InputError(f"The series has times such as {self.times(np.zeros(1, int))[0]}; got {times[0]}.")
+        if self.kind != "numbers":
+            given_zone = getattr(times.dtype, "time_zone", None)
+            if self.zone:
+                times = times.dt.convert_time_zone(self.zone) if given_zone else zoned(times, self.zone)
+            times = times if self.zone and self.kind == "elapsed" else times.dt.replace_time_zone(None)
+        numbers = times.to_physical().to_numpy()
+        if self.kind in ("months", "month ends"):
+            return np.asarray((_month_numbers(numbers) - _month_numbers(np.array([self.first]))) / self.step)
+        return np.asarray((numbers - self.first) / self.step)
+
+    def clock(self, length: int) -> Floats:
+        """What the local clock shows at the first rows, in steps: the row, but for changes of the clock."""
+        rows = np.arange(length)
+        if self.kind != "elapsed" or self.zone in (None, "UTC"):
+            return rows.astype(np.float64)
+        local = self.times(rows).dt.replace_time_zone(None).to_physical().to_numpy()
+        return np.asarray((local - local[0]) / self.step)
+
+    def calendar_periods(self) -> dict[str, float]:
+        """The day, week and year in steps, where they span at least two."""
+        if self.kind == "numbers":
+            return {}
+        if self.kind in ("months", "month ends"):
+            periods = {"year": 12 / self.step}
+        else:
+            periods = {"day": DAY / self.step, "week": 7 * DAY / self.step, "year": YEAR / self.step}
+        return {name: period for name, period in periods.items() if period >= 2}
+
+    def describe(self) -> str:
+        units = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": SECOND, "microsecond": 1}
+        if self.kind not in ("elapsed", "clock"):
+            units = {"unit" if self.kind == "numbers" else "month": 1}
+        name, size = next((name, size) for name, size in units.items() if self.step % size == 0)
+        return f"{self.step // size} {name}{'s' * (self.step != size)}"
+
+
+def zoned(clock: pl.Series, zone: str) -> pl.Series:
+    """A time that occurs twice is the first; one that never occurs is an hour later."""
+    exact, later = (
+        times.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+        for times in (clock, clock.dt.offset_by("1h"))
+    )
+    return exact.fill_null(later)
+
+
+def find_grid(times: pl.Series, name: str) -> Grid:
+    """The grid of these times, which may have gaps, repeats and a little jitter."""
+    times = times.unique().sort()
+    if times.len() < 2:
+        raise NotEnoughDataError(f"A forecast needs values at several times; {name} has them at {times.len()}.")
+    numbers = times.to_physical().to_numpy()
+    if times.dtype.is_numeric():
+        candidates = [Grid("numbers", int(numbers[0]), _common_step(numbers))]
+    else:
+        zone, clock = getattr(times.dtype, "time_zone", None), times.dt.replace_time_zone(None)
+        local, step = clock.to_physical().to_numpy(), _common_step(numbers)
+        if step >= 27 * DAY and (np.diff(local) % step).any() and np.diff(months := _month_numbers(local)).all():
+            at_ends = (clock == clock.dt.month_end()).all()
+            candidates = [Grid("month ends" if at_ends else "months", int(local[0]), _common_step(months), zone)]
+        else:
+            kinds = [Grid("elapsed", int(numbers[0]), step, zone), Grid("clock", int(local[0]), step, zone)]
+            candidates = [_centred(grid, times) for grid in (kinds[::-1] if step >= DAY else kinds)]
+    misses = [np.abs(_fractions(grid.positions(times))) for grid in candidates]
+    best = int(np.argmin([miss.mean() for miss in misses]))
+    if (off := misses[best] > _OFF_GRID).mean() > 0.05:
+        raise InputError(
+            f"The times of {name} are not evenly spaced: many are {candidates[best].describe()} apart, but "
+            f"{off.sum():,}, such as {times[int(off.argmax())]}, fall between. Sum or average them to one step first."
+        )
+    return candidates[best]
+
+
+def _common_step(numbers: Ints) -> int:
+    """The shortest gap that is common, since absent rows make longer ones. Jittered gaps give a round step."""
+    gaps = np.diff(numbers)
+    low = np.quantile(gaps, 0.1, method="lower")
+    near = gaps[(gaps >= 0.7 * low) & (gaps <= 1.45 * low)]
+    sizes, counts = np.unique(near, return_counts=True)
+    step = sizes[counts.argmax()] if counts.max() > len(near) / 2 else np.median(near)
+    usual = _USUAL_STEPS[np.abs(_USUAL_STEPS - step).argmin()]
+    return int(usual if len(sizes) > 1 and abs(usual - step) < 0.05 * usual else step)
+
+
+def _centred(grid: Grid, times: pl.Series) -> Grid:
+    """Moved to where most times lie, in case the first is itself a little off."""
+    shift = np.quantile(_fractions(grid.positions(times)), 0.5, method="lower")
+    return replace(grid, first=grid.first + round(shift * grid.step / 1000) * 1000)
+
+
+def _fractions(positions: Floats) -> Floats:
+    return positions - np.rint(positions)
+
+
+def _month_numbers(micros: Ints) -> Ints:
+    return micros.astype("datetime64[us]").astype("datetime64[M]").astype(np.int64)

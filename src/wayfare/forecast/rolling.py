@@ -1,0 +1,219 @@
+"""Forecasts from a rolling origin, the one engine behind `Forecaster` and `backtest`.
+
+A method is fitted on the first three quarters of what is known, to collect honest errors on the last quarter; then on
+all of it; and again as the origin moves on. Blends and intervals come from errors that were known at the origin.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, pairwise, takewhile
+
+import numpy as np
+
+from wayfare.core.errors import InputError, NotEnoughDataError
+from wayfare.core.types import Floats, Ints
+from wayfare.forecast.calibration import LOWER, SCORES, UPPER, Spread, blend_weights, chance_below
+from wayfare.forecast.methods import METHODS, PRIOR_WEIGHTS, Fitted
+from wayfare.forecast.profile import slotted, waves
+from wayfare.forecast.seasons import Season, find_seasons, periods_of
+from wayfare.forecast.series import FEWEST_VALUES, Course, Series
+
+MAX_HORIZON = 10_000
+_BANDS = (0, 1, 3, 7, 12, 24, 48, 96, 168, 366, 744, 1500, 3000, 6000, MAX_HORIZON)  # steps that share a calibration
+_TRIALS = 1_000  # origins in the last quarter
+_CELLS_AT_ONCE = 500_000
+
+
+def check_steps(name: str, steps: int, most: int = MAX_HORIZON) -> None:
+    if isinstance(steps, bool) or not isinstance(steps, int | np.integer) or not 1 <= steps <= most:
+        raise InputError(f"{name} must be a whole number of steps from 1 to {most:,}; got {steps!r}.")
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    """A row for each origin and step. `half_unit` is 0.5 for a series of whole numbers, and otherwise 0."""
+
+    means: Floats
+    quantiles: Floats
+    half_unit: float
+    is_count: bool
+    stops_at_zero: bool
+
+    def columns(self, below: float | None = None, above: float | None = None) -> dict[str, Floats]:
+        floor = 0.0 if self.is_count or self.stops_at_zero else -np.inf
+        lower, upper = (
+            np.minimum(self.quantiles[:, LOWER], self.means),
+            np.maximum(self.quantiles[:, UPPER], self.means),
+        )
+        paths = {"forecast": self.means, "lower": lower, "upper": upper}
+        columns = {name: np.maximum(path, floor) for name, path in paths.items()}
+        for name, threshold in (("below", below), ("above", above)):
+            if threshold is not None and not math.isfinite(threshold):
+                raise InputError(f"{name} must be a finite number; got {threshold}.")
+        if below is not None:
+            columns["probability_below"] = self._chance_below(math.ceil(below) - 0.5 if self.half_unit else below)
+        if above is not None:
+            edge = math.floor(above) + 0.5 if self.half_unit else np.nextafter(above, np.inf)
+            columns["probability_above"] = 1 - self._chance_below(edge)
+        return columns
+
+    def _chance_below(self, edge: float) -> Floats:
+        return chance_below(self.quantiles, edge) * (edge > 0 or not self.stops_at_zero)
+
+
+class Roller:
+    """One method on one series, of which the rows before `start` are known at first."""
+
+    def __init__(self, series: Series, method: str, start: int, *, seasons: Sequence[Season] | None, seed: int) -> None:
+        known = np.flatnonzero(~np.isnan(series.values[:start]))
+        if len(known) < FEWEST_VALUES:
+            raise NotEnoughDataError(
+                f"A forecast needs at least {FEWEST_VALUES} earlier values; {series.name} has {len(known)} before the start."
+            )
+        self.series, self._method, self._seed, self._start = series, method, seed, start
+        self._given = None if seasons is None else periods_of(seasons, series.grid)
+        self._past = series.course(len(series.values))
+        self._cut = int(known[min(len(known) * 3 // 4, max(len(known) - 24, len(known) * 3 // 5))])
+        self.seasons = self._seasons_at(start)
+        self._fits = {end: self._fit(end, self.seasons) for end in (self._cut, start)}
+
+    def forecasts(self, origins: Ints, horizon: int, covariates: Floats | None = None) -> Forecasts:
+        """From each origin, which is the first row that is not known; the first origin must be `start`."""
+        reach = next(edge for edge in _BANDS if edge >= horizon)
+        course = self.series.course(int(origins[-1]) + reach, covariates)
+        signs = _Signs(course, self.seasons)
+        trials = self._trial_origins(int(origins[-1]))
+        probes = np.concatenate(
+            [np.unique(np.linspace(a, b - 1, 12).astype(int)) for a, b in pairwise(_BANDS) if a < reach]
+        )
+        record = _Record(trials, probes, self._candidates(course, trials, probes), course.values, signs)
+        candidates = self._candidates(course, origins, np.arange(horizon))
+        means, quantiles = np.empty(candidates.shape[:2]), np.empty((*candidates.shape[:2], len(SCORES)))
+        prior = PRIOR_WEIGHTS.get(self._method, (1.0,))
+        for group in _groups(origins):
+            now = int(origins[group][0])
+            since = min(now - (self._start - self._cut), now * 3 // 4)
+            for steps, weights, spread, seen, growth in record.calibrations(since, now, horizon, prior):
+                means[group, steps] = blend = candidates[group, steps] @ weights
+                ahead = np.arange(horizon)[steps]
+                sizes = (
+                    spread.sizes(signs(origins[group, None], ahead, blend))
+                    * np.maximum((ahead + 1) / seen, 1) ** growth
+                )
+                quantiles[group, steps] = blend[..., None] + sizes[..., None] * spread.quantiles
+        past = self.series.values[: self._start]
+        past = past[~np.isnan(past)]
+        is_whole, is_amount = bool((past % 1 == 0).all()), bool(past.min() >= 0)
+        stops_at_zero = is_amount and bool((past == 0).mean() >= 0.02)
+        flat = quantiles.reshape(-1, len(SCORES))
+        return Forecasts(means.ravel(), flat, 0.5 * is_whole, is_whole and is_amount, stops_at_zero)
+
+    def _seasons_at(self, end: int) -> tuple[float, ...]:
+        if self._given is not None:
+            return self._given
+        return find_seasons(self._past.head(end), self.series.grid.calendar_periods().values())
+
+    def _fit(self, end: int, seasons: tuple[float, ...]) -> Fitted:
+        return METHODS[self._method](self._past.head(end), tuple(each for each in seasons if each <= end), self._seed)
+
+    def _ends(self, last: int) -> list[int]:
+        """Where the method is fitted. Refits grow rarer, and do not depend on how long the series turns out to be."""
+        ends = [self._cut, self._start]
+        for growth in takewhile(lambda _: ends[-1] <= last, count(1.08, 0.02)):
+            ends.append(math.ceil(ends[-1] * growth))
+        return ends
+
+    def _trial_origins(self, last: int) -> Ints:
+        """With a stride that shares no factor with the day or the week, so that every hour has its turn."""
+        strides = (
+            next(s for s in count(max(end // (3 * _TRIALS), 1)) if math.gcd(s, 210) == 1) for end in self._ends(last)
+        )
+        spans = zip(pairwise(self._ends(last)), strides, strict=False)
+        origins = np.concatenate([np.arange(*span, stride) for span, stride in spans])
+        return np.asarray(origins[origins < last])
+
+    def _candidates(self, course: Course, origins: Ints, steps: Ints) -> Floats:
+        """Origins by steps by candidates, each from the latest fit that had not seen its origin."""
+        horizon, blocks = int(steps[-1]) + 1, []
+        for end, following in pairwise(self._ends(int(origins[-1]))):
+            own = origins[(origins >= end) & (origins < following)]
+            if len(own) and end not in self._fits:
+                self._fits[end] = self._fit(end, self._seasons_at(end))
+            for first in range(0, len(own), size := max(_CELLS_AT_ONCE // horizon, 1)):
+                some = own[first : first + size]
+                paths = self._fits[end](course.head(int(some[-1]) + horizon), some, horizon)
+                blocks.append(np.stack([path[:, steps] for path in paths], axis=-1))
+        return np.concatenate(blocks)
+
+
+def _groups(origins: Ints) -> Iterator[slice]:
+    """Runs of origins that share a calibration, which is renewed when the history has grown by 1%."""
+    first = 0
+    while first < len(origins):
+        following = int(np.searchsorted(origins, origins[first] * 1.01, side="right"))
+        yield slice(first, following)
+        first = following
+
+
+class _Signs:
+    """What foretells the size of an error: the step, the seasons, the level, and how unsettled the series has been."""
+
+    def __init__(self, course: Course, seasons: tuple[float, ...]) -> None:
+        values, periods = course.values, slotted(seasons)
+        lag, cycle = max(periods, default=1), min(periods, default=7)
+        changes = np.abs(np.concatenate([np.full(min(lag, len(values)), np.nan), values[lag:] - values[:-lag]]))
+        usual = _trailing_mean(changes, len(values))
+        unrest = [_trailing_mean(changes, span) for span in (max(cycle // 4, 3), cycle, 7 * cycle)]
+        self._unrest = np.log(np.column_stack(unrest) + 0.1 * usual[:, None] + 1e-300)
+        self._level = _trailing_mean(np.abs(values), len(values)) + 1e-300
+        self._waves = np.hstack([np.empty((len(values), 0)), *(waves(course.clock, period, 3) for period in seasons)])
+
+    def __call__(self, origins: Ints, steps: Ints, forecasts: Floats) -> Floats:
+        origins, steps = np.broadcast_arrays(origins, steps)
+        level = np.log(np.maximum(forecasts, 0) + 0.05 * self._level[origins])
+        own = np.stack([np.log(steps + 1), level], axis=-1)
+        return np.concatenate([own, self._unrest[origins], self._waves[origins + steps]], axis=-1)
+
+
+def _trailing_mean(values: Floats, span: int) -> Floats:
+    """At each row, the mean of the last `span` known values before it."""
+    known = ~np.isnan(values)
+    sums, seen = np.concatenate([[0.0], np.cumsum(values[known])]), np.cumsum(known) - known
+    return np.asarray(np.maximum(sums[seen] - sums[np.maximum(seen - span, 0)], 0) / np.clip(seen, 1, span))
+
+
+class _Record:
+    """Every candidate's trial forecasts, with a row for each origin and step whose outcome is known."""
+
+    def __init__(self, origins: Ints, steps: Ints, candidates: Floats, values: Floats, signs: _Signs) -> None:
+        actual = values[origins[:, None] + steps]
+        rows, columns = np.nonzero(~np.isnan(actual))
+        self._origins, self._steps, self._signs = origins[rows], steps[columns], signs
+        self._actual, self._candidates = actual[rows, columns], candidates[rows, columns]
+
+    def calibrations(
+        self, since: int, now: int, horizon: int, prior: Sequence[float]
+    ) -> Iterator[tuple[slice, Floats, Spread, int, float]]:
+        """For each band: its steps, the blend, the spread, the farthest step tried, and the power of the step by which
+        errors grow beyond that. A band that is too far ahead to have been tried takes the one before."""
+        usable = self._origins + self._steps < now
+        if (recent := usable & (self._origins >= since) & (self._steps == 0)).sum() >= min(
+            usable[self._steps == 0].sum(), 24
+        ):
+            usable &= self._origins >= self._origins[recent].min(initial=now)
+        sizes: list[tuple[float, float]] = []
+        for first, last in takewhile(lambda band: band[0] < horizon, pairwise(_BANDS)):
+            rows = np.flatnonzero(usable & (self._steps >= first) & (self._steps < last))
+            origins, steps = self._origins[rows], self._steps[rows]
+            if first == 0 or len(np.unique(origins)) >= max(4, first // 4) or len(np.unique(origins)) > 100:
+                # Errors from nearby origins overlap, and so count for less.
+                cases = min(len(rows), len(np.unique(origins + steps)) / np.sqrt(steps.mean() + 1))
+                weights = blend_weights(self._actual[rows, None] - self._candidates[rows], prior, cases)
+                blend = self._candidates[rows] @ weights
+                errors = self._actual[rows] - blend
+                spread, seen = Spread(errors, self._signs(origins, steps, blend), cases), int(steps.max()) + 1
+                sizes.append((np.log(steps.mean() + 1), np.log(np.abs(errors).mean() + 1e-300)))
+            (near, small), (far, large) = sizes[max(len(sizes) - 3, 0)], sizes[-1]
+            growth = float(np.clip((large - small) / (far - near), 0.15, 0.75)) if far > near else 0.5
+            yield slice(first, last), weights, spread, seen, growth

@@ -1,0 +1,148 @@
+"""One series on its grid, as arrays."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import polars as pl
+
+from wayfare.core.errors import InputError, NotEnoughDataError, warn
+from wayfare.core.kernels import map_threads
+from wayfare.core.progress import progress
+from wayfare.core.types import Floats, Ints
+from wayfare.forecast.grid import Grid, find_grid
+from wayfare.forecast.reading import ID, covariates_of
+
+Result = TypeVar("Result")
+
+FEWEST_VALUES = 8
+MAX_STEPS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Course:
+    """What models see, with a row for each step, past and future. Unknown `values` are NaN. `clock` is the local time
+    in steps, and `covariates` hold their last known value."""
+
+    values: Floats
+    clock: Floats
+    covariates: Floats
+
+    def head(self, rows: int) -> Self:
+        return type(self)(self.values[:rows], self.clock[:rows], self.covariates[:rows])
+
+
+@dataclass(frozen=True)
+class Series:
+    """`values` run from the first known value to the last; `covariates` may run further. NaN marks what is absent."""
+
+    name: str
+    grid: Grid
+    values: Floats
+    covariates: Floats
+    covariate_names: list[str]
+
+    @classmethod
+    def from_rows(cls, rows: pl.DataFrame) -> Self:
+        """Rows that share a step are averaged, if they are as few as changes of the clock explain."""
+        name = f"series {rows[ID][0]!r}" if ID in rows.columns else "the series"
+        rows = rows.unique().sort(pl.exclude(ID))
+        known = rows.drop_nulls("value")
+        if known.height < FEWEST_VALUES:
+            raise NotEnoughDataError(f"A forecast needs at least {FEWEST_VALUES} values; {name} has {known.height}.")
+        if (repeats := known.height - known["time"].n_unique()) > 1 + known.height // 100:
+            raise InputError(
+                f"In {name}, {repeats:,} rows repeat a time, such as {known.filter(pl.col('time').is_duplicated())['time'][0]}, "
+                "with other values. If the table holds several series, name the column that tells them apart with "
+                "--series (series_id= in Python); otherwise sum or average them first."
+            )
+        grid = find_grid(known["time"], name)
+        length = round(grid.positions(known["time"].tail(1))[0]) + 1
+        if length > min(MAX_STEPS, max(100 * known.height, 10_000)):
+            raise InputError(
+                f"From {known['time'][0]} to {known['time'][-1]}, {name} spans {length:,} steps of {grid.describe()} with "
+                f"{known.height:,} values. The limits are {MAX_STEPS:,} steps and 100 for each value. Is a date wrong?"
+            )
+        names = covariates_of(rows)
+        last = round(grid.positions(rows["time"].tail(1))[0]) if names else 0
+        table = _on_grid(rows, ["value", *names], grid, min(max(length, last + 1), length + 100_000))
+        return cls(name, grid, table[:length, 0].copy(), table[:, 1:], names)
+
+    def tail(self, steps: int) -> pl.DataFrame:
+        """time and value."""
+        rows = np.arange(len(self.values))[-steps:]
+        return pl.DataFrame({"time": self.grid.times(rows), "value": self.values[rows]}, nan_to_null=True)
+
+    def course(self, length: int, covariates: Floats | None = None) -> Course:
+        """The series, carried on to `length` rows."""
+        covariates = _padded(self.covariates if covariates is None else covariates, length)
+        latest = np.maximum.accumulate(np.where(np.isnan(covariates), 0, np.arange(length)[:, None]), axis=0)
+        return Course(_padded(self.values, length), self.grid.clock(length), np.take_along_axis(covariates, latest, 0))
+
+    def covariates_ahead(self, horizon: int, future: pl.DataFrame | None) -> Floats:
+        """The covariates up to the horizon, every step of which must have them."""
+        past = len(self.values)
+        covariates = _padded(self.covariates, past + horizon)
+        if future is not None and future.height:
+            given = _on_grid(future, self.covariate_names, self.grid, past + horizon)[past:]
+            covariates[past:] = np.where(np.isnan(given), covariates[past:], given)
+        if len(absent := np.argwhere(np.isnan(covariates[past:]))):
+            step, column = absent[0]
+            raise InputError(
+                f"The forecast of {self.name} needs the covariate {self.covariate_names[column]!r} at every step ahead, "
+                f"and it is missing at {self.grid.times(np.array([past + step]))[0]}. Give it with --future (future= in "
+                "Python) or in rows with no value, or fit with no covariates (covariates=[])."
+            )
+        return covariates
+
+
+def split_series(rows: pl.DataFrame) -> list[pl.DataFrame]:
+    """Each series' rows, in the order of their ids."""
+    return rows.sort(ID, maintain_order=True).partition_by(ID) if ID in rows.columns else [rows]
+
+
+def for_each_series(
+    description: str, function: Callable[[pl.DataFrame], Result], parts: Sequence[pl.DataFrame]
+) -> list[tuple[pl.Series | None, Result]]:
+    """The id, as a one-row column, and the result of each series that has enough data."""
+    with progress(description, len(parts)) as advance:
+
+        def attempt(rows: pl.DataFrame) -> Any:
+            try:
+                return rows[ID].head(1) if ID in rows.columns else None, function(rows)
+            except NotEnoughDataError as error:
+                return error
+            finally:
+                advance(1)
+
+        return without_short(map_threads(attempt, parts))
+
+
+def without_short(results: Sequence[Result | NotEnoughDataError]) -> list[Result]:
+    """A few short series among many are left out with a warning; if all are short, that is the error."""
+    short = [result for result in results if isinstance(result, NotEnoughDataError)]
+    if len(short) == len(results):
+        raise short[0]
+    if short:
+        warn(f"Left out {len(short):,} of {len(results):,} series. {' '.join(map(str, short[:3]))}")
+    return [result for result in results if not isinstance(result, NotEnoughDataError)]
+
+
+def with_id(table: pl.DataFrame, series_id: pl.Series | None) -> pl.DataFrame:
+    return table if series_id is None else table.select(series_id.new_from_index(0, table.height), pl.all())
+
+
+def _on_grid(rows: pl.DataFrame, names: list[str], grid: Grid, length: int) -> Floats:
+    steps: Ints = np.rint(grid.positions(rows["time"])).astype(np.int64)
+    table = np.full((length, len(names)), np.nan)
+    for column, name in enumerate(names):
+        values = rows[name].to_numpy()
+        usable = (steps >= 0) & (steps < length) & ~np.isnan(values)
+        counts = np.bincount(steps[usable], minlength=length)
+        np.divide(np.bincount(steps[usable], values[usable], length), counts, out=table[:, column], where=counts > 0)
+    return table
+
+
+def _padded(values: Floats, length: int) -> Floats:
+    return np.concatenate([values[:length], np.full((max(length - len(values), 0), *values.shape[1:]), np.nan)])

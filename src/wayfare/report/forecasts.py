@@ -1,0 +1,114 @@
+"""Figures of a forecast and of a backtest."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+from matplotlib import dates, rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from wayfare.core.tables import as_frame, require_columns
+from wayfare.core.types import TableLike
+from wayfare.forecast.backtesting import score_backtest
+from wayfare.report.page.palette import ACCENT, GREY, INK, WARM, colours
+
+_MOST_SERIES = 4
+_BACKTEST_STEPS = 340
+_STYLE: Any = {
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+}
+
+
+def plot_forecast(
+    history: TableLike, forecast: TableLike, *, name: str | None = None, limits: Sequence[float] = ()
+) -> Figure:
+    """The `history` (time, value) and its forecast, with a line at each of `limits`. Of many series, the four largest."""
+    return plot_outlook(history, forecast, None, name=name, limits=limits)
+
+
+def plot_backtest(results: TableLike, *, name: str | None = None) -> Figure:
+    """The first method's latest forecasts over what happened, and every method's error at each step ahead."""
+    return plot_outlook(None, None, results, name=name)
+
+
+@rc_context(_STYLE)
+def plot_outlook(
+    history: TableLike | None,
+    forecast: TableLike | None,
+    results: TableLike | None,
+    *,
+    name: str | None = None,
+    limits: Sequence[float] = (),
+) -> Figure:
+    """`plot_forecast` above `plot_backtest`, or either alone."""
+    tried = pl.DataFrame() if results is None else as_frame(results, "the backtest")
+    ahead = [] if forecast is None else _largest(as_frame(forecast, "the forecast"))
+    rows = len(ahead) + bool(tried.height)
+    figure = Figure(figsize=(11, 2.9 * rows + 0.4), layout="constrained")
+    grid = figure.add_gridspec(rows, 3)
+    for row, (label, part) in enumerate(ahead):
+        axes, past = figure.add_subplot(grid[row, :]), as_frame(history, "the history")
+        require_columns(past, ("time", "value"), "the history")
+        past = (past.filter(series_id=part["series_id"][0]) if label else past).sort("time")
+        _draw(axes, past.tail(max(6 * part.height, 60)).rename({"value": "actual"}), part, name)
+        for limit in limits:
+            axes.axhline(limit, color=GREY, linestyle="--", linewidth=1)
+        axes.set_title(f"Forecast{label}, with its 90% interval")
+    if tried.height:
+        _draw_backtest(figure.add_subplot(grid[-1, :2]), figure.add_subplot(grid[-1, 2]), tried, name)
+    return figure
+
+
+def _draw_backtest(over_time: Axes, by_step: Axes, tried: pl.DataFrame, name: str | None) -> None:
+    method = tried["method"][0]
+    label, own = _largest(tried.filter(method=method))[0]
+    own = own.sort("origin").unique("time", keep="last").sort("time").tail(_BACKTEST_STEPS)
+    _draw(over_time, own, own, name)
+    over_time.set_title(f"Backtest{label}: the latest forecasts by {method}")
+    scores = score_backtest(tried, by=["step"])
+    methods = score_backtest(tried)["method"]
+    palette = colours([method, *(each for each in methods if each != method)])
+    for each in methods:
+        line = scores.filter(method=each)
+        by_step.plot(
+            line["step"], line["rmse"], label=each, color=palette[each], marker="." if line.height < 15 else ""
+        )
+    by_step.set(title="Error by step", xlabel="steps ahead", ylabel="RMSE", ylim=(0, None))
+    by_step.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    by_step.legend(frameon=False, fontsize=8, ncols=2)
+
+
+def _draw(axes: Axes, past: pl.DataFrame, ahead: pl.DataFrame, name: str | None) -> None:
+    times = _clock(ahead["time"])
+    axes.fill_between(times, ahead["lower"], ahead["upper"], color=WARM, alpha=0.2, linewidth=4 * (ahead.height == 1))
+    axes.plot(
+        _clock(past["time"]),
+        past["actual"].to_numpy(),
+        color=INK if past is ahead else ACCENT,
+        linewidth=1,
+        label="actual",
+    )
+    axes.plot(times, ahead["forecast"], color=WARM, label="forecast", marker="." if ahead.height < 15 else "")
+    axes.set_ylabel(name or "value")
+    axes.legend(frameon=False, fontsize=8, ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+    if ahead["time"].dtype.is_temporal():
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
+
+
+def _clock(times: pl.Series) -> Any:
+    return (times.dt.replace_time_zone(None) if times.dtype == pl.Datetime else times).to_numpy()
+
+
+def _largest(table: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
+    """Each series to draw, with words for its title."""
+    require_columns(table, ("time", "forecast", "lower", "upper"), "the forecast")
+    if "series_id" not in table.columns:
+        return [("", table)]
+    sizes = table.group_by("series_id").agg(pl.col("forecast").abs().mean())
+    ids = sizes.sort("forecast", "series_id", descending=[True, False])["series_id"].head(_MOST_SERIES)
+    return [(f" of {str(each)[:40]}", table.filter(series_id=each)) for each in ids]

@@ -1,0 +1,77 @@
+"""Figures of a fuzzy system: its sets, and its response surface."""
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from wayfare.core.errors import InputError, WayfareWarning, require_choice
+from wayfare.fuzzy import FuzzySystem
+from wayfare.report.page.palette import ACCENT, colours
+
+_MOST_PANELS, _MOST_NAMED = 36, 12
+_SURFACE_POINTS = 61
+
+
+@rc_context({"text.parse_math": False})
+def plot_sets(system: FuzzySystem) -> Figure:
+    """A panel for each input, and for each output that has sets."""
+    shown = [*system.inputs, *(system.outputs if system.kind == "mamdani" else ())][:_MOST_PANELS]
+    across = 1 if len(shown) < 4 else 2 if len(shown) < 13 else 3
+    down = math.ceil(len(shown) / across)
+    figure = Figure(figsize=(7 * across, 2.1 * down + 0.5), layout="constrained")
+    for place, variable in enumerate(shown):
+        axes, values = figure.add_subplot(down, across, place + 1), variable.grid(401)
+        palette = colours(each.name for each in variable.sets)
+        lines = [axes.plot(values, each(values), color=palette[each.name])[0] for each in variable.sets]
+        for each in variable.sets:
+            axes.fill_between(values, each(values), color=palette[each.name], alpha=0.08, linewidth=0)
+        role = "input" if place < len(system.inputs) else "output"
+        axes.set(xlabel=f"{variable.name} ({role})", ylabel="degree", xlim=variable.range, ylim=(0, 1.05))
+        axes.spines[["top", "right"]].set_visible(False)
+        if 0 < len(lines) <= _MOST_NAMED:
+            names = [each.name for each in variable.sets]
+            axes.legend(lines, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=8)
+    figure.suptitle(system.name)
+    return figure
+
+
+@rc_context({"text.parse_math": False})
+def plot_surface(
+    system: FuzzySystem, *, inputs: Sequence[str] | None = None, held: Mapping[str, float] | None = None
+) -> Figure:
+    """Each output over one or two `inputs`, by default the first. Others stay at mid-range, or where `held` says.
+
+    The surface has a hole where no rule fires.
+    """
+    names = [variable.name for variable in system.inputs]
+    for name in (*(inputs or ()), *(held or ())):
+        require_choice("An input", name, names)
+    varied = [names.index(name) for name in inputs] if inputs else list(range(min(len(names), 2)))
+    if len(varied) > 2:
+        raise InputError(f"A surface is over one or two inputs; got {len(varied)}.")
+    fixed = [(held or {}).get(variable.name, sum(variable.range) / 2) for variable in system.inputs]
+    mesh = np.meshgrid(*(system.inputs[index].grid(_SURFACE_POINTS if varied[1:] else 401) for index in varied))
+    rows = np.tile(np.array(fixed, float), (mesh[0].size, 1))
+    rows[:, varied] = np.column_stack([axis.ravel() for axis in mesh])
+    with warnings.catch_warnings(action="ignore", category=WayfareWarning):
+        results = system.evaluate(rows)
+    outputs = system.outputs[:6]
+    figure = Figure(figsize=(5.6 * len(outputs) + 1, 5), layout="constrained")
+    for place, variable in enumerate(outputs):
+        axes = figure.add_subplot(1, len(outputs), place + 1, projection="3d" if varied[1:] else None)
+        if varied[1:]:
+            axes.plot_surface(*mesh, results[:, place].reshape(mesh[0].shape), cmap="viridis", linewidth=0)  # type: ignore[attr-defined]
+            axes.set(ylabel=names[varied[1]], zlabel=variable.name)
+            axes.view_init(28, -125)  # type: ignore[attr-defined]
+            axes.set_box_aspect(None, zoom=0.88)  # type: ignore[call-arg]
+        else:
+            axes.plot(mesh[0], results[:, place], color=ACCENT)
+            axes.set(ylabel=variable.name)
+        axes.set(xlabel=names[varied[0]])
+    others = [f"{name} = {fixed[index]:.4g}" for index, name in enumerate(names) if index not in varied]
+    figure.suptitle(system.name + (f", at {', '.join(others[:6])}" if others else ""))
+    return figure
