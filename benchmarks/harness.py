@@ -2,8 +2,10 @@
 
 import importlib.util
 import os
+import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -33,6 +35,23 @@ def best_seconds(call, repeats=3):
         call()
         times.append(time.perf_counter() - started)
     return min(times)
+
+
+def run_command(*arguments, env=None):
+    """The wall seconds and peak megabytes of one `wayfare` command in a process of its own."""
+    import psutil
+
+    command = [Path(sys.executable).with_name("wayfare"), *map(str, arguments)]
+    started, peak = time.perf_counter(), 0
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=os.environ | (env or {}))
+    with process, suppress(psutil.Error):  # sampled, as the kernel's own peak counts the parent at the fork
+        watched = psutil.Process(process.pid)
+        while process.poll() is None:
+            peak = max(peak, watched.memory_info().rss)
+            time.sleep(0.01)
+        if process.returncode:
+            sys.exit(process.stderr.read().decode())
+    return time.perf_counter() - started, peak / 1e6
 
 
 def print_race(job, ours_s, peer, peer_s):

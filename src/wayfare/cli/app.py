@@ -1,5 +1,6 @@
 """The table of commands, and what happens around each: warnings, errors and the exit status."""
 
+import logging
 import sys
 import warnings
 from typing import Annotated
@@ -37,6 +38,8 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Print the 
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0, with 2 for wrong use or bad input, or with 1 and a traceback for a fault of ours."""
+    logging.getLogger("wayfare").handlers = [logging.StreamHandler()]
+    logging.getLogger("wayfare").setLevel(logging.INFO)
     with warnings.catch_warnings(), showing_progress():
         warnings.simplefilter("default", WayfareWarning)
         warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")

@@ -1,7 +1,7 @@
 """`wayfare report`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -29,7 +29,7 @@ def command(
     from wayfare.diary.model import Diary
     from wayfare.workflow.reports import report_diary
 
-    page = {"start": start, "end": end, "internal": internal, "polygons": polygons, "tiles": tiles}
+    page: dict[str, Any] = {"start": start, "end": end, "internal": internal, "polygons": polygons, "tiles": tiles}
     report_diary(Diary.load(diary), output, evaluations=None if scores else (), person=person, seed=seed, **page)
     if as_json:
         print_json({"report": output})

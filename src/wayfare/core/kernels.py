@@ -1,5 +1,6 @@
 """Compiled kernels, and the threads that run them."""
 
+import logging
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,7 @@ from itertools import pairwise
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.core.event
 import numpy as np
 import polars as pl
 
@@ -18,9 +20,26 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+class _FirstCompilation(numba.core.event.Listener):
+    """Says once why a first run is slow."""
+
+    said = False
+
+    def on_start(self, event: Any) -> None:
+        if not self.said and event.data["dispatcher"].py_func.__module__.startswith("wayfare"):
+            self.said = True
+            logging.getLogger("wayfare").info("Compiling some loops for this machine. Later runs will skip this.")
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+numba.core.event.register("numba:compile", _FirstCompilation())
+
+
 def kernel(function: Function) -> Function:
     """Compile a serial loop that frees the GIL. Numba's own threading is unsafe under threads and forks."""
-    options = {"nogil": True, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no writable folder for the cache
@@ -29,7 +48,7 @@ def kernel(function: Function) -> Function:
 
 def formula(function: Function) -> Function:
     """Mark a NumPy formula that serves arrays from Python and single numbers inside kernels."""
-    return cast(Function, numba.extending.register_jitable(function))
+    return numba.extending.register_jitable(function)
 
 
 def frozen(values: pl.Series | Array, dtype: Any = np.float64) -> Array:

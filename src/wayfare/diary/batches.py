@@ -15,7 +15,7 @@ NO_ID = "(no id)"  # stands for a missing user_id, in the ledger
 
 @dataclass(frozen=True)
 class Batch:
-    """Whole people: person i is row i of `people` (user_id, number), and rows offsets[i] to offsets[i + 1] of `fixes`."""
+    """Whole people: person i is row i of `people` (user_id, number), and fixes offsets[i] to offsets[i + 1]."""
 
     fixes: pl.DataFrame
     people: pl.DataFrame

@@ -69,12 +69,12 @@ def _build(fixes: TableLike, settings: Settings, earlier: Diary) -> Diary:
 
     def build(some_people: pl.DataFrame) -> dict[str, pl.DataFrame]:
         tables = build_batch(take_batch(table, some_people), settings, earlier)
-        advance(some_people["rows"].sum())
+        advance(int(some_people["rows"].sum()))
         return tables
 
     # Each batch has a fixed cost, so there are only enough of them to keep the threads evenly busy.
     rows = max(BATCH_ROWS, min(table.height // (2 * thread_count()) + 1, 8 * BATCH_ROWS))
-    with progress("Building the diary", people["rows"].sum()) as advance:
+    with progress("Building the diary", table.height) as advance:
         parts = map_threads(build, plan_batches(people, rows) or [people])
     return Diary(info={**earlier.info, "settings": settings.to_json()}, **join_parts(parts))
 

@@ -227,10 +227,10 @@ def _spike_length(
         back_m, back_us = hop_m(lat[last], lon[last], scale, lat[after], lon[after]), time[after] - time[last]
         bypass_m = hop_m(lat[before], lon[before], scale, lat[after], lon[after])
         if bypass_m > 0.5 * min(out_m, back_m):
-            if length == 1 and not _too_fast(out_m, out_us) and out_us < 5 * MINUTE:
+            if length == 1 and not too_fast(out_m, out_us) and out_us < 5 * MINUTE:
                 return 0
             continue
-        if _too_fast(out_m, out_us) or _too_fast(back_m, back_us):
+        if too_fast(out_m, out_us) or too_fast(back_m, back_us):
             return length
         if length == 1 and max(out_us, back_us) <= 5 * MINUTE:
             # A car could do this, but not from a standstill and back to one.
@@ -243,7 +243,7 @@ def _spike_length(
 
 
 @kernel
-def _too_fast(metres: float, micros: int) -> bool:
+def too_fast(metres: float, micros: int) -> bool:
     could_be_flight = metres > 100_000 and micros > 15 * MINUTE
     return metres * SECOND > micros * (_AIR_M_S if could_be_flight else _GROUND_M_S)
 

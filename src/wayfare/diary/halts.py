@@ -1,4 +1,4 @@
-"""Halts and gaps: every spell in which a person kept still, be it an activity or a wait, and the unexplained silences."""
+"""Halts and gaps: every spell in which a person kept still, activity or wait, and the unexplained silences."""
 
 import numpy as np
 import polars as pl
@@ -13,8 +13,8 @@ from wayfare.diary.stays import scan_stays
 from wayfare.diary.track import Track
 
 _SEEN_SHARE = 0.55  # of the shortest stop must lie between fixes; the rest may hide in the steps at its ends
-_LASTED_SHARE = 0.85  # of the shortest stop must be estimated, since the estimate errs both ways
-_SAME_SPOT, _DRIFT = 1.25, 2.5  # in radii: halts this close are one, unless the fixes between them went further
+LASTED_SHARE = 0.85  # of the shortest stop must be estimated, since the estimate errs both ways
+SAME_SPOT, _DRIFT = 1.25, 2.5  # in radii: halts this close are one, unless the fixes between them went further
 _LONG_SLEEP = 45 * MINUTE  # a receiver's first fixes after this may be off by the whole drift
 _GOOD_FIX_M = 20
 _MAX_APPROACH = 3 * MINUTE
@@ -59,7 +59,7 @@ def find_halts(track: Track, accuracy_m: pl.Series | None, settings: Settings) -
             "lon": centres[:, 1],
         }
     )
-    return halts.filter(pl.col("end") - pl.col("start") >= shortest * _LASTED_SHARE), gaps.select("start", "end")
+    return halts.filter(pl.col("end") - pl.col("start") >= shortest * LASTED_SHARE), gaps.select("start", "end")
 
 
 def _blur(spans: Ints, accuracy_m: pl.Series | None) -> Floats:
@@ -109,7 +109,7 @@ def _merge(
             slept = first == open_last + 1 and clock[first] - clock[open_last] >= _LONG_SLEEP
             blur = blur_m[halt - 1] + blur_m[halt]
             apart = hop_m(open_lat, open_lon, scale, here_lat, here_lon)
-            same = apart <= max((_DRIFT if slept else 0) * radius_m, _SAME_SPOT * radius_m + blur)
+            same = apart <= max((_DRIFT if slept else 0) * radius_m, SAME_SPOT * radius_m + blur)
             for row in range(open_last + 1, first + 1):
                 same = same and clock[row] - clock[row - 1] <= _MAX_SILENCE
                 same = same and hop_m(open_lat, open_lon, scale, lat[row], lon[row]) <= _DRIFT * radius_m + blur

@@ -80,7 +80,7 @@ class Diary:
         """The diary of these people alone."""
         theirs = pl.col("user_id").is_in(list(user_ids))
         tables = {name: table.filter(theirs) for name, table in self.small_tables().items()}
-        return self.replace(fixes=self.fixes_of(theirs), **tables)
+        return self.replace(info=None, fixes=self.fixes_of(theirs), **tables)
 
     def small_tables(self) -> dict[str, pl.DataFrame]:
         """Every table but the fixes, by name."""

@@ -1,15 +1,16 @@
 """What a silence between two fixes means: a rest, travel, or a gap."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
 from wayfare.core.geodesy import distance_m
 from wayfare.core.localtime import SECOND
-from wayfare.core.types import Floats
 from wayfare.diary.settings import MAX_SILENT_STOP, Settings, microseconds
 from wayfare.diary.track import Track
 
-_WAKE_M = 1000  # a phone that sleeps while still wakes within about this far of where it lay
+WAKE_M = 1000  # a phone that sleeps while still wakes within about this far of where it lay
 
 # Door-to-door seconds by distance: on foot, across town, by road or rail, by air.
 _METRES = (0, 600, 2_000, 30_000, 500_000, 20_000_000)
@@ -17,9 +18,14 @@ _USUAL_S = (0, 460, 900, 3_300, 18_000, 90_000)
 _SLOWEST_S = (2_700, 2_700, 3_900, 9_000, 40_000, 170_000)
 
 
-def usual_travel(metres: Floats) -> Floats:
+def usual_travel(metres: Any) -> Any:
     """Microseconds that covering this distance usually takes."""
     return np.interp(metres, _METRES, _USUAL_S) * SECOND
+
+
+def is_explained(metres: Any, micros: Any) -> Any:
+    """Whether covering this distance could have taken this long."""
+    return micros <= np.interp(metres, _METRES, _SLOWEST_S) * SECOND
 
 
 def find_silences(track: Track, settings: Settings) -> pl.DataFrame:
@@ -32,7 +38,7 @@ def find_silences(track: Track, settings: Settings) -> pl.DataFrame:
     row = row[track.person_at(track.clock[row]) == track.person_at(track.clock[row + 1])]
     start, end = track.clock[row], track.clock[row + 1]
     metres = distance_m(track.lat[row], track.lon[row], track.lat[row + 1], track.lon[row + 1])
-    near = (metres <= max(_WAKE_M, settings.radius_m)) & (end - start <= microseconds(MAX_SILENT_STOP))
+    near = (metres <= max(WAKE_M, settings.radius_m)) & (end - start <= microseconds(MAX_SILENT_STOP))
     return pl.DataFrame(
         {
             "row": row,
@@ -40,6 +46,6 @@ def find_silences(track: Track, settings: Settings) -> pl.DataFrame:
             "end": end,
             "metres": metres,
             "restful": near & (end - start - usual_travel(metres) >= shortest),
-            "explained": end - start <= np.interp(metres, _METRES, _SLOWEST_S) * SECOND,
+            "explained": is_explained(metres, end - start),
         }
     )

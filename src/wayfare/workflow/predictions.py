@@ -96,7 +96,11 @@ def _read_question(task: str, source: PathLike, reading: dict[str, Any]) -> Diar
         }
         if names["place_id"] and names["started_at"]:
             table = table.rename({theirs: ours for ours, theirs in names.items() if theirs})
-            options = {"tz": reading.get("tz"), "date_order": reading.get("date_order"), "source": str(source)}
+            options: dict[str, Any] = {
+                "tz": reading.get("tz"),
+                "date_order": reading.get("date_order"),
+                "source": str(source),
+            }
             times = (name for name in ("started_at", "finished_at") if names[name])
             return table.with_columns(parse_times(table[name], zoneless=True, **options).alias(name) for name in times)
     fixes = read_fixes(source, **reading)

@@ -39,7 +39,7 @@ def spill(folder: Path, options: Mapping[str, Any], group: tuple[int, list[Sourc
     if done.exists():
         return
     skipped: list[dict[str, str]] = []
-    chunks = []
+    chunks: list[str] = []
     frames = iter_fixes(sources, **options, on_skipped=lambda file, why: skipped.append({"file": file, "reason": why}))
     for frame in frames:
         chunk = f"{number:05}-{len(chunks):05}"

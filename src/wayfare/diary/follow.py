@@ -1,0 +1,140 @@
+"""Whether a person is moving or stopped, fix by fix: the diary's rules, looking backward only."""
+
+from array import array
+from typing import NamedTuple
+
+import numpy as np
+
+from wayfare.core.geodesy import east_scale, hop_m
+from wayfare.core.kernels import frozen, kernel
+from wayfare.core.localtime import SECOND
+from wayfare.core.types import Floats, Ints
+from wayfare.diary.clean import too_fast
+from wayfare.diary.halts import LASTED_SHARE, SAME_SPOT
+from wayfare.diary.settings import Settings, microseconds
+from wayfare.diary.silence import WAKE_M, is_explained, usual_travel
+from wayfare.diary.stays import scan_stays
+
+_SETTINGS = Settings()
+_SHORTEST = int(microseconds(_SETTINGS.min_duration) * LASTED_SHARE)
+_WINDOW = 3 * _SHORTEST  # how far back a stay is looked for
+_SPACING = 5 * SECOND  # denser fixes add nothing to the window
+
+
+class Fix(NamedTuple):
+    time: int  # microseconds since 1970
+    lat: float
+    lon: float
+
+
+class Change(NamedTuple):
+    """What one fix showed: that a trip `arrived` somewhere, `departed` from somewhere, or both after a silence.
+
+    `route` has the fixes that now join the trip under way: none while one is in doubt, and two once it is not.
+    """
+
+    arrived: Fix | None = None
+    departed: Fix | None = None
+    route: tuple[Fix, ...] = ()
+
+
+class Follower:
+    """Takes one person's sound fixes in order of time. A person is stopped until seen to leave."""
+
+    __slots__ = ("_doubted", "_lat", "_lon", "_seen", "_time", "last", "stop")
+
+    def __init__(self) -> None:
+        self.last: Fix | None = None  # the latest fix that is believed
+        self.stop: Fix | None = None  # the present stop's start and centre; None while moving
+        self._doubted: Fix | None = None
+        self._seen = 0
+        self._time, self._lat, self._lon = array("q"), array("d"), array("d")
+
+    def push(self, fix: Fix) -> Change:
+        last, doubted, self._doubted = self.last, self._doubted, None
+        if last is None:
+            return self.halt(fix)
+        if self.stop is not None:
+            if _apart(self.stop, fix) <= SAME_SPOT * _SETTINGS.radius_m:
+                self.last = fix
+                self._recentre(self.stop, fix)
+                return Change()
+            # One stray fix is a spike; two in a row are a departure.
+            if doubted is None:
+                self._doubted = fix
+                return Change()
+            return self._depart(Fix(last.time, self.stop.lat, self.stop.lon), doubted, fix)
+        metres, silent = _apart(last, fix), fix.time - last.time
+        if doubted is None and too_fast(metres, silent):
+            self._doubted = fix
+            return Change()
+        if silent >= _SHORTEST:
+            rested = metres <= WAKE_M and silent - usual_travel(metres) >= _SHORTEST
+            if rested or not is_explained(metres, silent):
+                self.halt(last)
+                return self.push(fix)._replace(arrived=last)
+        self._remember(fix)
+        arrays = (frozen(np.array(values), values.typecode) for values in (self._time, self._lat, self._lon))
+        first, lat, lon = _stay_so_far(*arrays, _SETTINGS.radius_m, _SHORTEST)
+        if first < 0:
+            return Change(route=(fix,))
+        change = self.halt(Fix(self._time[first], lat, lon))
+        self.last, self._seen = fix, 10
+        return change
+
+    def halt(self, at: Fix) -> Change:
+        """Be stopped from this fix on."""
+        moved = self.stop is None and self.last is not None
+        self.last, self.stop, self._seen = at, at, 1
+        del self._time[:], self._lat[:], self._lon[:]
+        return Change(arrived=at if moved else None)
+
+    def _depart(self, origin: Fix, first: Fix, second: Fix) -> Change:
+        route = (second,) if too_fast(_apart(first, second), second.time - first.time) else (first, second)
+        metres, silent = _apart(origin, route[0]), route[0].time - origin.time
+        if metres <= WAKE_M or is_explained(metres, silent):
+            origin = origin._replace(time=max(origin.time, route[0].time - int(usual_travel(metres))))
+        elif _apart(route[0], second) <= _SETTINGS.radius_m:  # a gap, and then a stop somewhere else
+            self.halt(route[0])
+            self.last = second
+            return Change(arrived=route[0])
+        else:
+            origin, route = route[0], route[1:]
+        self.stop = None
+        for fix in route:
+            self._remember(fix)
+        return Change(departed=origin, route=route)
+
+    def _recentre(self, stop: Fix, fix: Fix) -> None:
+        self._seen += 1
+        if self._seen < 100 and abs(fix.lon - stop.lon) < 180:
+            lat, lon = (old + (new - old) / self._seen for old, new in zip(stop[1:], fix[1:], strict=True))
+            self.stop = Fix(stop.time, lat, lon)
+
+    def _remember(self, fix: Fix) -> None:
+        self.last, times = fix, self._time
+        crowded = len(times) > 1 and fix.time - times[-2] < _SPACING
+        stale = 0
+        while stale + 1 < len(times) and times[stale + 1] < fix.time - _WINDOW:
+            stale += 1
+        for values, value in zip((times, self._lat, self._lon), fix, strict=True):
+            del values[len(values) - crowded :], values[:stale]
+            values.append(value)  # type: ignore[arg-type]
+
+
+def _apart(one: Fix, other: Fix) -> float:
+    return _metres(one.lat, one.lon, other.lat, other.lon)
+
+
+@kernel
+def _metres(lat1: float, lon1: float, lat2: float, lon2: float) -> float:
+    return hop_m(lat1, lon1, east_scale(lat1), lat2, lon2)
+
+
+@kernel
+def _stay_so_far(time: Ints, lat: Floats, lon: Floats, radius_m: float, shortest: int) -> tuple[int, float, float]:
+    """The first fix and the centre of a stay that lasts up to the latest fix; -1 if there is none."""
+    spans, centres = scan_stays(time, lat, lon, np.array([0, len(time)]), radius_m, shortest)
+    if len(spans) == 0 or spans[-1, 1] != len(time) - 1:
+        return -1, 0.0, 0.0
+    return spans[-1, 0], centres[-1, 0], centres[-1, 1]
