@@ -40,7 +40,7 @@ def command(
     value: Annotated[str | None, _option("value", "COLUMN", "Of a table: the column to map.")] = None,
     aggregate: Annotated[str | None, _option("aggregate", "HOW", "Combine rows: count, sum, mean or median.")] = None,
     per: Annotated[str | None, _option("per", "WHAT", "Divide by area (true km²), person, or a column.")] = None,
-    times: Annotated[float, _option("times", "N", "Make a rate one per N, such as 1000.")] = 1,
+    times: Annotated[float, _option("times", "N", "Multiply by N, for a rate per 1000 or in per cent.")] = 1,
     polygons: Annotated[Path | None, _option("polygons", "FILE", "Your own zones, in place of H3 cells.")] = None,
     layer: Annotated[str | None, _option("layer", "NAME", "Which layer of the polygons' file.")] = None,
     on: Annotated[

@@ -134,7 +134,8 @@ class SelfOrganizingMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if self.init == "random":
             count = len(self.positions_)
             again = np.count_nonzero(mass) < count
-            return centred[check_random_state(self.random_state).choice(len(mass), count, again, mass / mass.sum())]
+            drawn = check_random_state(self.random_state).choice(len(mass), count, again, mass / mass.sum())
+            return np.asarray(centred[drawn])
         variances, axes = np.linalg.eigh((centred.T * mass) @ centred / mass.sum())
         axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(axes))])
         main = (axes * np.sqrt(variances.clip(0))).T[::-1][:2]

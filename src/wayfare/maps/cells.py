@@ -78,6 +78,6 @@ def finest_counts(
         tried[resolution] = count(sample, resolution)
         if tried[resolution]["count"].sum() >= enough * sample.height:
             break
-    most = max(counts["count"].sum() for counts in tried.values())
+    most = max(int(counts["count"].sum()) for counts in tried.values())
     best = next(resolution for resolution, counts in tried.items() if counts["count"].sum() >= 0.8 * most)
     return tried[best] if sample.height == rows.height else count(rows, best), best

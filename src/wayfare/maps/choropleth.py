@@ -11,11 +11,11 @@ from wayfare.core.errors import InputError, NotEnoughDataError
 from wayfare.core.privacy import MIN_PEOPLE
 from wayfare.core.types import Array, PathLike
 from wayfare.formats.geo import LAYER_ENDINGS, Layer, write_layer
-from wayfare.formats.tables import TABLE_ENDINGS, check_table_path, find_column, parse_numbers, write_table
+from wayfare.formats.tables import TABLE_ENDINGS, check_table_path, write_table
 from wayfare.maps.breaks import Breaks, class_breaks
 from wayfare.maps.breaks.result import number_text
 from wayfare.maps.cells import shown_counts
-from wayfare.maps.projection import areas_km2
+from wayfare.maps.sources import numbers_in
 from wayfare.maps.zones import Locator, Zones, cell_zones, count_in_cells, in_polygons, resolutions_to_try
 
 SHOWN, NO_DATA, HIDDEN = "shown", "no data", "hidden"
@@ -60,7 +60,7 @@ class Choropleth:
         if not table["value"].count():
             raise NotEnoughDataError(f"No zone has both a value and a {name} above zero.")
         per = name if times == 1 else f"{number_text(times)} {'people' if name == 'person' else name}"
-        return replace(self, table=table, unit=f"{self.unit} per {per}")
+        return replace(self, table=table, unit=f"{self.unit} per {per}".replace("_", " "))
 
 
 def save_with_shapes(table: pl.DataFrame, geometry: Array, path: PathLike) -> None:
@@ -89,7 +89,7 @@ def count_points(
 
     if zones is not None:
         return zones, require_some(count(points, in_polygons(zones)), people)
-    resolutions = resolutions_to_try(points["lat"], points["lon"], resolution, across=20, finest=9)
+    resolutions = resolutions_to_try(points["lat"], points["lon"], resolution, across=20, finest=10)
     counts, resolution = count_in_cells(count, points, resolutions, enough=0.6)
     return cell_zones(require_some(counts, people)["id"].sort().to_list(), resolution), counts
 
@@ -113,12 +113,10 @@ def assemble(
     missing = pl.col("count").is_null()
     if people <= 1:
         table = table.with_columns(value=pl.when(missing).then(pl.lit(absent, pl.Float64)).otherwise("value"))
-    status = pl.when(pl.col("value").is_not_null()).then(pl.lit(SHOWN))
-    status = status.when(missing & (people > 1)).then(pl.lit(HIDDEN)).otherwise(pl.lit(NO_DATA))
+    shown = pl.when(pl.col("value").is_not_null()).then(pl.lit(SHOWN))
+    status = shown.when(missing & (people > 1)).then(pl.lit(HIDDEN)).otherwise(pl.lit(NO_DATA))
     extras = [name for name in ("people", "base") if name in table]
-    table = table.select(
-        "zone", "value", status.alias("status"), pl.Series("area_km2", areas_km2(zones.geometry)), *extras
-    )
+    table = table.select("zone", "value", status.alias("status"), pl.Series("area_km2", zones.areas_km2()), *extras)
     if not table["value"].count():
         raise NotEnoughDataError("There is nothing to show: no zone has a value.")
     return Choropleth(table, zones.geometry, title, unit, zones.describe(), (), zones.resolution, people > 1)
@@ -128,11 +126,14 @@ def as_rate(
     result: Choropleth, per: str | None, times: float, layer: Layer | None, members: Sequence[Sequence[int]]
 ) -> Choropleth:
     """Divided by the rows' own `base`, by true area, by the people counted, or by a column of the polygons."""
-    if not 0 < times < float("inf") or (per is None and times != 1):
-        raise InputError(f"--times takes a number above zero, and goes with --per; got {times:g}.")
+    if not 0 < times < float("inf"):
+        raise InputError(f"--times takes a number above zero; got {times:g}.")
     table = result.table
     if per is None:
-        return result
+        scaled = replace(
+            result, table=table.with_columns(pl.col("value") * times), unit=f"{result.unit} × {number_text(times)}"
+        )
+        return result if times == 1 else scaled
     if "base" in table:
         return result.divided(table["base"], per, times)
     if per.lower() == "area":
@@ -141,14 +142,13 @@ def as_rate(
         return result.divided(table["people"], "person", times)
     if layer is None:
         raise InputError(f"--per takes area, person, or a column of the table or the polygons; got {per!r}.")
-    column = layer.table[find_column(layer.table, (), named=per, source="the polygons")]
-    amounts = parse_numbers(column, source="the polygons", strict=True).to_numpy()
+    amounts = numbers_in(layer.table, per, "the polygons").to_numpy()
     return result.divided(pl.Series([amounts[list(group)].sum() for group in members], nan_to_null=True), per, times)
 
 
-def share_note(shown: float, total: int, noun: str, *, private: bool, outside: bool) -> list[str]:
+def share_note(counts: pl.Series, total: int, noun: str, *, private: bool, outside: bool) -> list[str]:
     """How much of the data is on the map. Under the privacy rule it is rough, or it would give hidden counts away."""
-    rule = f"Whatever fewer than {MIN_PEOPLE} people share is hidden."
+    shown, rule = int(counts.sum()), f"Anything shared by fewer than {MIN_PEOPLE} people is hidden."
     if not private:
         return [f"{total - shown:,.0f} of {total:,} {noun} lie outside the polygons."] if shown < total else []
     percent = 5 * round(20 * shown / total)

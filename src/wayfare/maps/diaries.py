@@ -68,7 +68,7 @@ def map_diary(
     zones, members = (None, []) if source is None else polygon_zones(source, on)
     zones, counts = count_points(points, value, people, zones, resolution)
     result = assemble(zones, counts, people, absent=0, title=f"{title}: {activity}" if activity else title, unit=unit)
-    notes = share_note(counts["count"].sum(), points.height, noun, private=people > 1, outside=source is not None)
+    notes = share_note(counts["count"], points.height, noun, private=people > 1, outside=source is not None)
     subtitle = about(diary, "away from home" if people > 1 else "", result.subtitle)
     return as_rate(replace(result, subtitle=subtitle, notes=notes), per, times, source, members)
 
@@ -83,7 +83,7 @@ def narrowed(diary: Diary, person: str | None) -> Diary:
     if str(person) not in ids:
         raise InputError(f"This diary has no person {person!r}. Its first are: {', '.join(ids.head(5)) or 'none'}.")
     theirs = pl.col("user_id") == str(person)
-    return diary.replace(**{name: table.filter(theirs) for name, table in diary.small_tables().items()})
+    return diary.replace(info=None, **{name: table.filter(theirs) for name, table in diary.small_tables().items()})
 
 
 def about(diary: Diary, *details: str) -> str:

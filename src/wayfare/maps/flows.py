@@ -83,7 +83,7 @@ def map_flows(
         return counts.filter(~pl.col("has_home") | may_show(pl.col("homes"), people))
 
     if polygons is None:
-        resolutions = resolutions_to_try(trips["origin_lat"], trips["origin_lon"], resolution, across=5, finest=8)
+        resolutions = resolutions_to_try(trips["origin_lat"], trips["origin_lon"], resolution, across=8, finest=8)
         counts, resolution = count_in_cells(count, trips, resolutions, enough=0.3)
         require_some(counts, people, "flow")
         zones = cell_zones(sorted({*counts["origin"], *counts["destination"]}), resolution)
@@ -103,6 +103,6 @@ def map_flows(
         "people",
         *(f"{end}_{axis}" for end in ENDS for axis in ("lat", "lon")),
     )
-    notes = share_note(table["trips"].sum(), trips.height, "trips", private=people > 1, outside=polygons is not None)
+    notes = share_note(table["trips"], trips.height, "trips", private=people > 1, outside=polygons is not None)
     title = f"Trips between zones: to {activity}" if activity else "Trips between zones"
     return Flows(table, zones, title, about(diary, zones.describe()), notes)

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import polars as pl
 
 from wayfare.core.errors import InputError
+from wayfare.formats.columns import name_key
 from wayfare.formats.geo import Layer
-from wayfare.formats.tables import find_column, name_key, parse_text
+from wayfare.formats.tables import find_column, parse_text
 from wayfare.maps.zones import NAME_COLUMNS, Zones, merged_zones, polygon_names
 
 _SEVERAL = re.compile(r"\s*[|;]\s*")
@@ -57,7 +58,7 @@ def join_columns(
     return max(scores, key=scores.__getitem__)
 
 
-def join_rows(table: pl.DataFrame, layer: Layer, columns: tuple[str, str], *, own_names: bool = True) -> Join:
+def join_rows(table: pl.DataFrame, layer: Layer, columns: tuple[str, str]) -> Join:
     """A row's polygons, all those with its key or with one of "A|B|C", become one zone. So does each spare polygon.
 
     Keys match exactly or, failing that, without regard to case, accents, punctuation and leading zeros.
@@ -80,7 +81,7 @@ def join_rows(table: pl.DataFrame, layer: Layer, columns: tuple[str, str], *, ow
 
     labels = polygon_names(layer, None if find_column(layer.table, NAME_COLUMNS) else columns[1])
     names = [" + ".join(dict.fromkeys(labels[at] for at in group)) for group in groups]
-    if own_names and (column := find_column(table, NAME_COLUMNS)) and table[column].dtype == pl.String:
+    if (column := find_column(table, NAME_COLUMNS)) and table[column].dtype == pl.String:
         own = pl.DataFrame([ids, table[column].alias("name")]).drop_nulls().unique()
         for zone, name in own.filter(pl.col("id").is_unique() & ~pl.col("name").str.contains(r"^[\d.]+$")).rows():
             names[zone] = name

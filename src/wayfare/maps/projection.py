@@ -1,7 +1,7 @@
 """Equal-area projections chosen to suit the data, and true areas."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyproj
@@ -35,7 +35,7 @@ class EqualArea:
         middle_lon = float(wrap_degrees(mean_lon + (east.min() + east.max()) / 2))
         if distance_m(middle_lat, middle_lon, lat, lon).max() > _WIDEST_REGION_M:
             return cls("Equal Earth", pyproj.Proj(proj="eqearth", ellps="WGS84"))
-        middle = {"lat_0": middle_lat, "lon_0": middle_lon, "ellps": "WGS84"}
+        middle: dict[str, Any] = {"lat_0": middle_lat, "lon_0": middle_lon, "ellps": "WGS84"}
         if 20 < span < 120 and 20 < abs(middle_lat) < 65 and span > 1.5 * (north - south):
             inset = (north - south) / 6
             conic = pyproj.Proj(proj="aea", lat_1=south + inset, lat_2=north - inset, **middle)

@@ -39,7 +39,7 @@ def numbers_in(table: pl.DataFrame, name: str | None, source: str, *, but: tuple
             choices = ", ".join(numeric or table.columns)
             raise InputError(f"Say which column of {source} holds the values, with --value. It has: {choices}.")
         name = numeric[0]
-    column = table[find_column(table, (), named=name, source=source)]
+    column = table[find_column(table, (), named=name, source=source) or name]
     if column.dtype.is_nested() or column.dtype.is_temporal():
         raise InputError(f"Column {column.name!r} of {source} does not hold numbers.")
     numbers = parse_numbers(column, source=source, strict=True).fill_nan(None)

@@ -6,15 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+import pyproj
 import shapely
 
 from wayfare.core.errors import InputError
 from wayfare.core.geodesy import distance_m, from_xyz, to_xyz
-from wayfare.core.types import Array
+from wayfare.core.types import Array, Floats
 from wayfare.diary.summary import length
 from wayfare.formats.geo import Layer, read_layer
 from wayfare.formats.tables import find_column, parse_text, source_name
 from wayfare.maps.cells import cell_outlines, cell_width_m, cells_at, finest_counts
+from wayfare.maps.projection import areas_km2
 from wayfare.maps.shapes import locate, tidy_polygons
 
 NAME_COLUMNS = ("name", "zone_name", "name_en", "label", "zone", "district", "region", "neighbourhood", "neighborhood")
@@ -31,10 +33,17 @@ class Zones(NamedTuple):
     geometry: Array
     resolution: int | None = None
 
+    def areas_km2(self) -> Floats:
+        """On the WGS 84 ellipsoid. A cell's edges are geodesics, and a polygon's are straight in degrees."""
+        if self.resolution is None:
+            return areas_km2(self.geometry)
+        measure = pyproj.Geod(ellps="WGS84").polygon_area_perimeter
+        return np.abs([measure(*outline.T)[0] for outline in cell_outlines(self.table["id"])]) / 1e6
+
     def describe(self) -> str:
         if self.resolution is None:
             return ""
-        width = length(float(f"{cell_width_m(self.resolution):.2g}"))
+        width = length(float(f"{cell_width_m(self.resolution):.2g}")).replace(".0 ", " ")
         return f"H3 cells {width} across (resolution {self.resolution})"
 
 

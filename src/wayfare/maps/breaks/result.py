@@ -13,6 +13,7 @@ from wayfare.core.types import Floats, Ints
 from wayfare.maps.breaks.rules import BY_FORMULA
 
 _LEEWAY = 0.03  # of a class's width: how far rounding may move an end of the scale, or an edge set by a formula
+_ALIGNED_DIGITS = 3  # a legend's numbers get the same decimal places, if none then has more digits than this
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,15 +47,15 @@ class Breaks:
         edges, widths = self.edges.tolist(), np.diff(self.edges).tolist()
         below = np.fmax.accumulate(self.highest).tolist()
         above = np.nextafter(np.fmin.accumulate(self.lowest[::-1])[::-1], -np.inf).tolist()
-        rounded = [_roundest(edges[0] - _LEEWAY * (widths[0] or abs(edges[0]) / 10), edges[0], edges[0])]
+        rounded = [-_rounded_up(-edges[0], widths[0])]
         for at, edge in enumerate(edges[1:-1], 1):
             low, high = below[at - 1], np.fmin(above[at], edges[-1])
             if self.method in BY_FORMULA or not self.counts[at - 1 : at + 1].all():
                 leeway = _LEEWAY * min(widths[at - 1 : at + 1])
                 low, high = max(low, edge - leeway), min(high, edge + leeway)
             rounded.append(_roundest(low, high, edge))
-        rounded.append(_roundest(edges[-1], edges[-1] + _LEEWAY * (widths[-1] or abs(edges[-1]) / 10), edges[-1]))
-        return replace(self, edges=np.array(rounded))
+        rounded.append(_rounded_up(edges[-1], widths[-1]))
+        return replace(self, edges=np.array(rounded) + 0.0)
 
     def legend(self) -> list[str]:
         """Each class's range, with rounded edges. Ranges of whole numbers do not overlap: "1 – 9", "10 – 40"."""
@@ -65,13 +66,17 @@ class Breaks:
             bottoms = np.r_[self.edges[0], tops[:-1] + 1]
             ranges = [(low, high) if low <= high else ranges[at] for at, (low, high) in enumerate(np.c_[bottoms, tops])]
         joint = " to " if edges[0] < 0 else " – "
-        return [joint.join(dict.fromkeys(map(number_text, ends))) for ends in ranges]
+        places = max(len(number_text(end).partition(".")[2]) for ends in ranges for end in ends)
+        if np.abs(edges).max() >= 10.0 ** (_ALIGNED_DIGITS - places):
+            places = 0
+        return [joint.join(dict.fromkeys(number_text(end, places) for end in ends)) for ends in ranges]
 
 
-def number_text(number: float) -> str:
-    """Every digit that the number needs and no more, with thousands marked."""
+def number_text(number: float, places: int = 0) -> str:
+    """Every digit that the number needs, and at least this many decimal places, with thousands marked."""
     exact = Decimal(repr(float(number) + 0.0)).normalize()
-    return format(exact, ",f" if -7 < exact.adjusted() < 16 else "e").replace("-", "−")
+    places = max(places, -int(exact.as_tuple().exponent))
+    return format(exact, f",.{places}f" if -7 < exact.adjusted() < 16 else "e").replace("-", "−")
 
 
 def as_numbers(values: Any, what: str) -> Floats:
@@ -80,7 +85,7 @@ def as_numbers(values: Any, what: str) -> Floats:
         if hasattr(values, "iloc"):
             values = values.to_numpy(dtype=float, na_value=np.nan)
         elif isinstance(values, np.ma.MaskedArray):
-            values = values.astype(float).filled(np.nan)
+            values = np.where(values.mask, np.nan, values.data)
         numbers = np.asarray(values, dtype=float)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"The {what} must be numbers: {error}.") from error
@@ -95,6 +100,13 @@ def class_of(values: Floats, edges: Floats) -> Ints:
         labels += values > edge
     labels -= np.isnan(values)
     return labels.astype(np.int64)
+
+
+def _rounded_up(end: float, width: float) -> float:
+    """An end of the scale, moved outwards by little beside its own size and its class's, or to a zero close by."""
+    if -_LEEWAY / 3 * width < end < 0:
+        return 0.0
+    return _roundest(end, end + min(_LEEWAY * (width or abs(end) / 10), 0.025 * abs(end)), end)
 
 
 def _roundest(low: float, high: float, near: float) -> float:

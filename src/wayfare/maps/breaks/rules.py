@@ -63,7 +63,7 @@ def _even_cuts(amounts: Floats, k: int) -> Ints:
     targets = so_far[-1] * np.arange(1, k) / k
     cuts = np.searchsorted((so_far[:-1] + so_far[1:]) / 2, targets) + 1
     order = np.arange(1, k)
-    return np.minimum(np.maximum.accumulate(cuts - order).clip(0), len(amounts) - k) + order  # no class is empty
+    return np.asarray(np.maximum.accumulate(cuts - order).clip(0, len(amounts) - k) + order)  # no class is empty
 
 
 def equal_interval(sample: Sample, k: int) -> Floats:

@@ -21,6 +21,7 @@ Bounds = tuple[float, float, float, float]  # west, south, east, north
 _MARGIN, _FOOT = 28.0, 26.0  # the foot leaves room for the scale bar
 _INSET_HEIGHT, _INSET_MARGIN, _MOST_INSETS = 170.0, 10.0, 4
 _FINEST_DETAIL = 0.04  # page units
+HALF_LETTER = 4.0  # of a label, in page units
 _GRID = 64
 _DEGREE_STEPS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30)
 
@@ -70,7 +71,7 @@ class BaseMap:
         return cls(views, height)
 
     def place(self, geometry: Array) -> Array:
-        """Shapes in longitude and latitude, on the page. Each goes to the view whose centre is nearest."""
+        """Shapes in longitude and latitude, on the page, each in the view that it belongs to."""
         placed = np.empty(len(geometry), object)
         corner = shapely.get_coordinates(geometry)[np.r_[0, np.cumsum(shapely.get_num_coordinates(geometry))[:-1]]]
         which = self._view_of(corner[:, 1], corner[:, 0])
@@ -88,32 +89,36 @@ class BaseMap:
 
     def graticule(self) -> tuple[Mark, list[Label]]:
         """Meridians and parallels of the main view, labelled where they meet the frame."""
-        view = self.views[0]
-        west, south, east, north = view.box
-        if view.project.is_world:
-            meridians, parallels, step = np.arange(-180.0, 181, 30), np.arange(-90.0, 91, 30), 30.0
-        else:
-            grid = np.stack(np.meshgrid(np.linspace(west, east, 15), np.linspace(south, north, 15)), -1).reshape(-1, 2)
-            lat, lon = view.project.inverse(*((grid - view.to_page(view.centre)) / view.scale + view.centre).T)
-            lat, lon = lat[np.isfinite(lat)], view.project.lon + wrap_degrees(lon[np.isfinite(lat)] - view.project.lon)
-            step = next((step for step in _DEGREE_STEPS if max(np.ptp(lon), np.ptp(lat)) / step <= 8), 30)
-            meridians, parallels = (np.arange(axis.min() // step, axis.max() // step + 2) * step for axis in (lon, lat))
-            parallels = parallels.clip(-90, 90)
+        meridians, parallels, step = self._degrees()
         lines = [[(at, parallels[0]), (at, parallels[-1])] for at in meridians]
         lines += [[(meridians[0], at), (meridians[-1], at)] for at in parallels]
-        curves = view.place(shapely.segmentize(shapely.linestrings(lines), step / 8))
-        curves = shapely.clip_by_rect(shapely.simplify(curves, 0.1), *view.box)
+        curves = self.views[0].place(shapely.segmentize(shapely.linestrings(lines), step / 8))
+        curves = shapely.clip_by_rect(shapely.simplify(curves, 0.1), 0, 0, WIDTH, self.height)
+        for inset in self.views[1:]:
+            curves = shapely.difference(curves, shapely.box(*inset.box))
+        places = len(f"{step:g}".partition(".")[2])
         labels = []
-        for at, (degrees, curve) in enumerate(zip([*wrap_degrees(meridians), *parallels], curves, strict=True)):
-            is_meridian = at < len(meridians)
-            size = round(abs(float(degrees)), 3)
-            text = f"{size:g}°" + ("EW" if is_meridian else "NS")[int(degrees < 0)] * (0 < size < 180)
-            for x, y in shapely.get_coordinates(shapely.boundary(curve)) if not curve.is_empty else ():
-                if (y if is_meridian else x) < 1e-6 and 25 < (x if is_meridian else y) < (
-                    east if is_meridian else north
-                ) - 25:
-                    labels.append(Label(x, y, text, "bottom" if is_meridian else "left"))
+        for at, degrees in enumerate([*wrap_degrees(meridians).tolist(), *parallels.tolist()]):
+            is_meridian, size = at < len(meridians), round(abs(degrees), places)
+            text = f"{size:.{places}f}°" + ("EW" if is_meridian else "NS")[degrees < 0] * (0 < size < 180)
+            for x, y in shapely.get_coordinates(shapely.boundary(curves[at])).tolist():
+                if is_meridian and y < 1e-6 and 25 < x < WIDTH - 25:
+                    labels.append(Label(x, y, text, "bottom"))
+                elif not is_meridian and x < 1e-6 and 25 < y < self.height - 25:
+                    labels.append(Label(x, y, text, "left"))
         return Mark(curves, edge="#e1e6e8", edge_pt=0.5), labels
+
+    def _degrees(self) -> tuple[Floats, Floats, float]:
+        """Round longitudes and latitudes that cover the frame, and the step between them."""
+        view = self.views[0]
+        if view.project.is_world:
+            return np.arange(-180.0, 181, 30), np.arange(-90.0, 91, 30), 30
+        grid = np.mgrid[0:1:15j, 0:1:15j].reshape(2, -1).T * (WIDTH, self.height)
+        lat, lon = view.project.inverse(*((grid - view.to_page(view.centre)) / view.scale + view.centre).T)
+        lat, lon = lat[np.isfinite(lat)], view.project.lon + wrap_degrees(lon[np.isfinite(lat)] - view.project.lon)
+        step = next((step for step in _DEGREE_STEPS if max(np.ptp(lon), np.ptp(lat)) / step <= 8), 30)
+        meridians, parallels = (np.arange(axis.min() // step, axis.max() // step + 2) * step for axis in (lon, lat))
+        return meridians, np.unique(parallels.clip(-90, 90)), step
 
     def furniture(self) -> tuple[list[Mark], list[Label]]:
         """Frames around the insets, and a scale bar for each view. A map of the world has no one scale."""
@@ -153,7 +158,7 @@ class BaseMap:
         for view in self.views:
             points = shapely.points(view.to_page(np.column_stack(view.project(lat, lon))))
             beyond_m.append(shapely.distance(points, shapely.box(*view.box)) / view.scale)
-        return np.asarray(np.argmin(np.array(beyond_m)[::-1], axis=0) * -1 + len(self.views) - 1)
+        return np.asarray(len(self.views) - 1 - np.argmin(beyond_m[::-1], axis=0))  # an inset wins a tie
 
 
 def busiest(lat: Floats, lon: Floats, weights: Floats) -> Bools:
@@ -168,8 +173,8 @@ def spaced_labels(points: Floats, names: Sequence[str], height: float, *, most: 
     """Labels for these points, in this order, less those that would overlap another or leave the frame."""
     labels: list[Label] = []
     for (x, y), name in zip(points.tolist(), names, strict=True):
-        half = 4.2 * len(name) + 3
-        clear = (abs(y - other.y) > 17 or abs(x - other.x) > half + 4.2 * len(other.text) for other in labels)
+        half = HALF_LETTER * len(name) + 3
+        clear = (abs(y - other.y) > 17 or abs(x - other.x) > half + HALF_LETTER * len(other.text) for other in labels)
         if len(labels) < most and half < x < WIDTH - half and 8 < y < height - 8 and all(clear):
             labels.append(Label(x, y, name))
     return labels

@@ -24,8 +24,9 @@ if TYPE_CHECKING:
 
 MOST_CLASSES = 12
 _MOST_TABLE_ROWS = 5000
+_BORDER = "#33292880"
 _METHOD_NAMES = {
-    "optimal": "Optimal (best GADF)",
+    "optimal": "Optimal breaks",
     "jenks": "Natural breaks (Fisher-Jenks)",
     "som": "Self-organising map",
     "max_gaps": "Widest gaps",
@@ -97,7 +98,7 @@ def draw_choropleth(
     if beyond := int((~base.holds(shapes)).sum()):
         notes.append(f"The legend includes {counted(beyond, 'cell' if is_cells else 'zone')} beyond the frame.")
     if not compare:
-        notes.append(f"Classes: {_METHOD_NAMES[method]}; {fit}.")
+        notes.append(f"{_METHOD_NAMES[method]}: {fit}.")
     if not found[0].whole_numbers:
         notes.append("A class includes its upper limit.")
     ranked = table.with_columns(figure=pl.Series(figures)).sort(
@@ -123,21 +124,12 @@ def _classes(
     choropleth: Choropleth, shapes: Array, tips: Array, breaks: Breaks, colours: Sequence[str], *, small: bool
 ) -> tuple[list[Mark], list[Key]]:
     status, is_cells = choropleth.table["status"].to_numpy(), choropleth.resolution is not None
-    edge_pt = float(np.clip(np.sqrt(np.median(shapely.area(shapes))) / 70, 0.08, 0.55)) * (0.55 if small else 1)
-    fills = np.array([*colours, NO_DATA_GREY])[breaks.labels]
+    edge_pt = float(np.clip(np.sqrt(np.median(shapely.area(shapes))) / 80, 0.1, 0.45)) * (0.6 if small else 1)
     hidden = status == HIDDEN
-    # A dark line under all the shapes shows only along their outer edge: a coastline, with no union to compute.
+    fills = np.where(hidden, "#ffffff", np.array([*colours, NO_DATA_GREY])[breaks.labels])
     marks = [
-        Mark(shapes, ["none"] * len(shapes), "#8b969c", edge_pt + (0.3 if small or is_cells else 0.7)),
-        Mark(
-            shapes[hidden],
-            ["#ffffff"] * int(hidden.sum()),
-            "#b4bcc0",
-            edge_pt,
-            hatched=True,
-            tips=tips[hidden].tolist(),
-        ),
-        Mark(shapes[~hidden], fills[~hidden].tolist(), "#ffffff", edge_pt, tips=tips[~hidden].tolist()),
+        Mark(shapes[rows], fills[rows].tolist(), _BORDER, edge_pt, hatched=rows is hidden, tips=tips[rows].tolist())
+        for rows in (hidden, ~hidden)
     ]
     keys = [Key(*key) for key in zip(breaks.legend(), colours, map("{:,}".format, breaks.counts), strict=True)][::-1]
     if missing := int((status == NO_DATA).sum()):

@@ -11,16 +11,16 @@ from wayfare.core.types import Floats, PathLike
 from wayfare.diary.summary import counted
 from wayfare.maps.breaks import class_breaks
 from wayfare.maps.flows import Flows
-from wayfare.report.cartography.base import BaseMap, Bounds, busiest, spaced_labels
+from wayfare.report.cartography.base import HALF_LETTER, BaseMap, Bounds, busiest, spaced_labels
 from wayfare.report.cartography.ramps import shades
 from wayfare.report.cartography.sheet import SOFT, Key, Mark, Panel, Sheet, publish
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_RAMP = ("#8cc5c4", "#3b96a0", "#1b557a", "#1d2653")
+_RAMP = ("#74b8b8", "#2f8a97", "#1b557a", "#1d2653")
 _LAND, _CIRCLE = "#f1eee6", "#f5b15f"
-_WIDEST, _THINNEST, _LARGEST_RADIUS, _DOT = 13.0, 1.6, 15.0, 2.5  # page units
+_WIDEST, _THINNEST, _LARGEST_RADIUS, _DOT = 14.0, 2.8, 15.0, 2.5  # page units
 _MOST_TABLE_ROWS = 1000
 
 
@@ -65,28 +65,17 @@ def draw_flows(
         ends = {name: (point, radius) for name, point, radius in zip(nodes["zone"], points, radii, strict=True)}
         arrows, keys = _arrows(drawn.reverse(), ends, k, method, named=not is_cells)
         marks.append(arrows)
-    tips = [
-        f"{'' if is_cells else name + chr(10)}{counted(trips, 'trip')} within the zone" if trips else ""
-        for name, trips in nodes["zone", "within"].rows()
-    ]
-    marks.append(
-        Mark(
-            shapely.buffer(shapely.points(points), radii),
-            np.where(within > 0, _CIRCLE, "#ffffff").tolist(),
-            SOFT,
-            0.5,
-            tips=tips,
-        )
-    )
+    marks.append(_circles(nodes, points, radii, named=not is_cells))
     if within.any():
         keys.append(Key(f"{within.max():,} within a zone", _CIRCLE, "", "circle", 2 * _LARGEST_RADIUS))
     furniture, scales = base.furniture()
     if labels and not is_cells:
-        words += spaced_labels(points + np.outer(radii + 10, [0, 1]), nodes["zone"].to_list(), base.height, most=25)
+        names = nodes["zone"].to_list()
+        words += spaced_labels(_label_spots(names, points, radii, drawn), names, base.height, most=25)
 
     notes = list(flows.notes)
     if drawn.height < between.height:
-        share = drawn["trips"].sum() / between["trips"].sum()
+        share = int(drawn["trips"].sum()) / int(between["trips"].sum())
         notes.append(f"Drawn: the {top:,} busiest of {between.height:,} flows, with {share:.0%} of their trips.")
     if beyond := int((~base.holds(shapely.points(points))).sum()):
         notes.append(f"Beyond the frame: {counted(beyond, 'zone')}.")
@@ -108,13 +97,33 @@ def _nodes(drawn: pl.DataFrame, stays: pl.DataFrame) -> pl.DataFrame:
     return nodes.with_columns(pl.col("within").fill_null(0)).sort("trips", "zone", descending=[True, False])
 
 
+def _circles(nodes: pl.DataFrame, points: Floats, radii: Floats, *, named: bool) -> Mark:
+    rows = nodes["zone", "within"].rows()
+    tips = [f"{name}\n" * named + f"{counted(trips, 'trip')} within the zone" * (trips > 0) for name, trips in rows]
+    fills = [_CIRCLE if trips else "#ffffff" for _, trips in rows]
+    return Mark(shapely.buffer(shapely.points(points), radii), fills, SOFT, 0.5, tips=tips)
+
+
+def _label_spots(names: list[str], points: Floats, radii: Floats, drawn: pl.DataFrame) -> Floats:
+    """Beside each zone's circle, in the middle of the widest angle between its flows."""
+    point_of, spots = dict(zip(names, points, strict=True)), []
+    pairs = drawn["origin", "destination"].rows()
+    for name, point, radius in zip(names, points, radii, strict=True):
+        others = [point_of[end] - point for pair in pairs if name in pair for end in pair if end != name]
+        angles = np.sort([np.arctan2(y, x) for x, y in others] or [-np.pi / 2])
+        gaps = np.diff(angles, append=angles[0] + 2 * np.pi)
+        away = angles[gaps.argmax()] + gaps.max() / 2
+        spots.append(point + (radius + 8 + np.array([HALF_LETTER * len(name), 7])) * (np.cos(away), np.sin(away)))
+    return np.array(spots)
+
+
 def _arrows(
     drawn: pl.DataFrame, ends: dict[str, tuple[Floats, float]], k: int, method: str, *, named: bool
 ) -> tuple[Mark, list[Key]]:
-    """Each class is as wide as its middle is large."""
+    """Each class is as wide as its middle is large, but wide enough to see, and to tell from the one below."""
     breaks = class_breaks(drawn["trips"], k, method=method, weights=np.ones(drawn.height))
     middles = (breaks.edges[:-1] + breaks.edges[1:]) / 2
-    widths = np.maximum(_WIDEST * middles / middles[-1], _THINNEST) * (1 if breaks.k > 1 else 0.4)
+    widths = np.maximum(_WIDEST * middles / middles[-1], _THINNEST + np.arange(breaks.k)) * (1 if breaks.k > 1 else 0.4)
     colours = shades(_RAMP, breaks.k)
     shapes, tips = [], []
     for (origin, destination, trips), label in zip(
@@ -127,7 +136,7 @@ def _arrows(
         for label, colour, count, width in zip(breaks.legend(), colours, breaks.counts, widths, strict=True)
     ]
     return Mark(
-        np.array(shapes, object), [colours[label] for label in breaks.labels], "#ffffff", 0.35, tips=tips
+        np.array(shapes, object), [colours[label] for label in breaks.labels], "#ffffff", 0.25, tips=tips
     ), keys[::-1]
 
 
@@ -136,11 +145,11 @@ def _arrow(start: Floats, start_radius: float, end: Floats, end_radius: float, w
     span = max(float(np.hypot(*(end - start))), 1e-6)
     ahead = (end - start) / span
     right = np.array([ahead[1], -ahead[0]])
-    first, last = min((start_radius + 2) / span, 0.3), 1 - min((end_radius + 2) / span, 0.3)
+    first, last = min((start_radius + 4) / span, 0.3), 1 - min((end_radius + 7) / span, 0.3)
     neck = last - min((2 * width + 9) / span, 0.45 * (last - first))
 
     def side(along: Floats, offset: float) -> Floats:
-        bow = 0.4 * span * along * (1 - along) + 0.6
+        bow = 0.3 * span * along * (1 - along) + 0.6
         return np.asarray(start + np.outer(along * span, ahead) + np.outer(bow + offset, right))
 
     shaft = np.linspace(first, neck, 20)

@@ -29,7 +29,7 @@ def draw_sheet(sheet: Sheet) -> Figure:
     panels, several = sheet.panels, len(sheet.panels) > 1
     map_width = 3.7 if several else 7.2 if sheet.height > 0.75 * WIDTH else 8.4
     map_height = map_width * sheet.height / WIDTH
-    longest = max(len(key.label) + len(key.count) + 4 for panel in panels for key in panel.keys)
+    longest = max(len(key.label) + len(key.tally) + 4 for panel in panels for key in panel.keys)
     legend_width = max(_SWATCH + 0.12 + longest * 9 * _LETTER, 1.95)
     width = 2 * _MARGIN + (3 * map_width + 2 * _GUTTER if several else map_width + _GUTTER + legend_width)
 
@@ -42,7 +42,7 @@ def draw_sheet(sheet: Sheet) -> Figure:
     for number, panel in enumerate(panels):
         x = _MARGIN + number % 3 * (map_width + _GUTTER)
         if several:
-            y = bottom + 0.4 if number % 3 == 0 else y
+            y = bottom + (0.55 if number else 0.35) if number % 3 == 0 else y
             _text(page, x, y - 0.14, panel.title, 10.5, weight="bold", color=INK)
             _text(page, x + map_width, y + map_height + 0.13, panel.note, 7.5, ha="right", color=SOFT)
             corner = x, y + map_height + 0.26
@@ -96,7 +96,7 @@ def draw_label(axes: Axes, label: Label, *, size: float = 7) -> None:
         "left": {"ha": "right", "rotation": 90},
         "bottom": {"ha": "center", "va": "top"},
         "scale": {"path_effects": [withStroke(linewidth=2, foreground=GROUND)]},
-        "centre": {"ha": "center", "color": INK, "path_effects": [withStroke(linewidth=1.7, foreground="white")]},
+        "centre": {"ha": "center", "color": INK, "path_effects": [withStroke(linewidth=2.4, foreground="white")]},
     }
     x, y = label.x - 4 * (label.side == "left"), label.y - 6 * (label.side == "bottom")
     _text(axes, x, y, label.text, size, **{"color": SOFT} | styles[label.side])
@@ -119,7 +119,8 @@ def _hatching(hatched: bool) -> dict[str, Any]:
 
 def _text(axes: Axes, x: float, y: float, text: str, size: float, **style: Any) -> None:
     printable = "".join(letter if letter >= " " or letter == "\n" else " " for letter in text)
-    axes.text(x, y, printable, **{"fontsize": size, "va": "center", "parse_math": False, "usetex": False} | style)
+    style.setdefault("va", "center")
+    axes.text(x, y, printable, fontsize=size, parse_math=False, usetex=False, **style)
 
 
 def _paragraph(page: Axes, x: float, y: float, text: str, width: float, size: float, **style: Any) -> float:
@@ -141,7 +142,7 @@ def _legend(page: Axes, panel: Panel, x: float, y: float, width: float, inches_p
         y += 0.08 * (key.shape != before.shape or key.label == "No data")
         page.add_patch(_swatch(key, x, y + row / 2, row, key.size * inches_per_unit))
         _text(page, x + _SWATCH + 0.12, y + row / 2, key.label, 8.5, color=INK)
-        _text(page, x + width, y + row / 2, key.count, 8.5, ha="right", color=SOFT)
+        _text(page, x + width, y + row / 2, key.tally, 8.5, ha="right", color=SOFT)
         y += row
     return y
 

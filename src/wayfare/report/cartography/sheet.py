@@ -43,7 +43,7 @@ class Key(NamedTuple):
 
     label: str
     fill: str
-    count: str = ""
+    tally: str = ""
     shape: str = "box"  # or "hatched", "line", "circle"
     size: float = 0.0
 

@@ -9,9 +9,10 @@ function look(x, y, size) {
   for (const drawing of drawings) {
     drawing.setAttribute("viewBox", `${x} ${y} ${homeWidth * size} ${homeHeight * size}`);
     drawing.classList.toggle("zoomed", size !== 1);
-    drawing.querySelector("pattern").setAttribute("patternTransform", `rotate(45) scale(${size})`);
+    const pixel = (homeWidth * size) / drawing.clientWidth;
+    drawing.querySelector("pattern").setAttribute("patternTransform", `rotate(45) scale(${pixel})`);
     const { style } = drawing.closest(".panel");
-    style.setProperty("--pixel", (homeWidth * size) / drawing.clientWidth);
+    style.setProperty("--pixel", pixel);
     style.setProperty("--across", `${drawing.clientWidth}px`);
   }
 }
