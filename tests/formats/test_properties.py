@@ -2,7 +2,7 @@
 
 import warnings
 from contextlib import suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from formats.track_files import START, TRACK, WHOLE_SECONDS, WRITERS, assert_track, save
@@ -11,9 +11,20 @@ from hypothesis import strategies as st
 
 from wayfare import WayfareError, WayfareWarning, read_fixes
 from wayfare.core.schemas import FIXES
+from wayfare.formats.geolife import read_any
+from wayfare.formats.plt_kernel import read_regular
+from wayfare.formats.sources import list_sources
 
 STEPS = st.tuples(st.integers(1000, 10**9), st.floats(-89.9, 89.9), st.floats(-179.9, 179.9))
 DAMAGE = st.tuples(st.floats(0, 1), st.sampled_from([0, 1, 1, 7, 10**6]), st.binary(max_size=3))
+DECIMALS = st.decimals(-180, 180, places=12)
+
+
+def damaged(data, damage):
+    for share, lost, put in damage:
+        at = int(share * len(data))
+        data = data[:at] + put + data[at + lost :]
+    return data
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -33,12 +44,23 @@ def test_a_written_track_reads_back_the_same(tmp_path, name, steps):
 @settings(max_examples=25)
 @given(damage=st.lists(DAMAGE, min_size=1, max_size=3))
 def test_damaged_bytes_give_fixes_or_our_error(tmp_path, name, damage):
-    data = save(tmp_path / name, WRITERS[name](TRACK)).read_bytes()
-    for share, lost, put in damage:
-        at = int(share * len(data))
-        data = data[:at] + put + data[at + lost :]
+    data = damaged(save(tmp_path / name, WRITERS[name](TRACK)).read_bytes(), damage)
     with suppress(WayfareError), warnings.catch_warnings(action="ignore", category=WayfareWarning):
         assert dict(read_fixes(save(tmp_path / name, data))[:, :4].schema) == FIXES
+
+
+@given(
+    rows=st.lists(st.tuples(st.datetimes(datetime(1970, 1, 1), datetime(2099, 1, 1)), DECIMALS, DECIMALS), max_size=5),
+    damage=st.lists(DAMAGE, max_size=1),
+)
+def test_the_geolife_kernel_agrees_with_polars_or_stands_aside(tmp_path, rows, damage):
+    text = WRITERS["a.plt"]([(time.replace(tzinfo=UTC), f"{lat:f}", f"{lon:f}") for time, lat, lon in rows])
+    sources = list_sources(save(tmp_path / "a.plt", damaged(text.encode(), damage)))
+    quick = read_regular(sources)
+    assert quick or damage
+    if quick:
+        slow = read_any(sources)
+        assert (quick[0].rows(), quick[1]) == (slow[0].rows(), slow[1])
 
 
 @pytest.mark.parametrize("name", sorted(set(WRITERS) - {"a.nmea"}))

@@ -13,7 +13,7 @@ _FIELDS = {"lat": pl.Float64(), "lon": pl.Float64(), "occupied": pl.Int8(), "tim
 
 
 def read_together(sources: Sequence[Source], options: ReadOptions) -> pl.DataFrame:
-    rows = read_joined(sources, list(_FIELDS), _FIELDS, separator=" ").rows
+    rows = read_joined(sources, list(_FIELDS), _FIELDS, separator=" ")
     return rows.with_columns(
         people_of(rows["file"], [source.person or source.label.removeprefix("new_") for source in sources]),
         parse_instants(rows["time"], sources[0].name),

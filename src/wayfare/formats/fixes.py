@@ -29,7 +29,7 @@ __all__ = ["Source", "as_fixes", "concat_fixes", "iter_fixes", "list_sources", "
 OnSkipped = Callable[[str, str], None]
 _UNNAMED_PERSON = "person"
 _OPTIONAL = {"accuracy_m": pl.Float64(), "rejected": pl.String()}
-_BATCH_BYTES = 32 << 20
+_BATCH_BYTES = 16 << 20
 
 
 def read_fixes(

@@ -1,7 +1,6 @@
 """GeoLife's .plt files, with the modes in each person's labels.txt. Times are UTC."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from itertools import groupby
 
 import numpy as np
@@ -10,60 +9,49 @@ import polars as pl
 from wayfare.core.errors import InputError
 from wayfare.core.localtime import SECOND
 from wayfare.core.schemas import TIME
-from wayfare.formats.joined import people_of, read_joined
+from wayfare.formats.joined import read_joined
 from wayfare.formats.registry import ReadOptions
 from wayfare.formats.streams import Source
 from wayfare.formats.times import parse_instants
 
 _FIELDS = ("lat", "lon", "zero", "feet", "days", "date", "clock")
-_POSITION = {"lat": pl.Float64(), "lon": pl.Float64()}
-_DAY_ZERO = datetime(1899, 12, 30)
+_WANTED = {"lat": pl.Float64(), "lon": pl.Float64(), "days": pl.Float64(), "date": pl.String(), "clock": pl.String()}
 _DAYS_TO_1970 = 25_569
+_WORTH_COMPILING_BYTES = 1 << 20
 
 
 def read_together(sources: Sequence[Source], options: ReadOptions) -> pl.DataFrame:
-    rows = _timed_rows(sources)
-    files = rows.drop_in_place("file")
-    fixes = rows.with_columns(people_of(files, [source.label for source in sources]))
-    modes, first = [], 0
-    for _, group in groupby(sources, lambda source: source.parts[:-1]):
-        theirs = list(group)
-        start, end = (files.search_sorted(index) for index in (first, first + len(theirs)))
-        labels = theirs[0].beside("labels.txt", up=1) if theirs[0].person else None
-        times = fixes["time"][start:end]
-        modes.append(_modes(times, labels) if labels else pl.repeat(None, times.len(), dtype=pl.String, eager=True))
-        first += len(theirs)
-    mode = pl.concat(modes)
-    return fixes.with_columns(mode=mode) if mode.count() else fixes
+    regular = None
+    if sum(source.size for source in sources) > _WORTH_COMPILING_BYTES:
+        from wayfare.formats.plt_kernel import read_regular
+
+        regular = read_regular(sources)
+    rows, counts = regular or read_any(sources)
+    people, start = [], 0
+    for (_, label), group in groupby(
+        zip(sources, counts, strict=True), lambda item: (item[0].parts[:-1], item[0].label)
+    ):
+        files, sizes = zip(*group, strict=True)
+        fixes = rows[start : start + sum(sizes)].select(pl.lit(label).alias("user_id"), pl.all())
+        labels = files[0].beside("labels.txt", up=1) if files[0].person else None
+        people.append(fixes.with_columns(mode=_modes(fixes["time"], labels)) if labels else fixes)
+        start += fixes.height
+    return pl.concat(people, how="diagonal")
 
 
-def _timed_rows(sources: Sequence[Source]) -> pl.DataFrame:
-    """A line gives its time twice. The count of days is quicker to parse, and serves if the text bears it out."""
-    rows, last_lines = read_joined(sources, _FIELDS, {**_POSITION, "days": pl.Float64()}, lines_above=6)
-    days = rows["days"]
-    if not days.null_count() and days.is_between(1, 100_000).all() and all(map(_times_agree, last_lines)):
-        time = ((pl.col("days") - _DAYS_TO_1970) * 86_400 + 0.5).floor().cast(pl.Int64) * SECOND
-    else:
-        rows = read_joined(
-            sources, _FIELDS, {**_POSITION, "date": pl.String(), "clock": pl.String()}, lines_above=6
-        ).rows
-        time = (
-            pl.concat_str("date", "clock")
-            .str.strip_chars()
-            .str.to_datetime("%Y-%m-%d%H:%M:%S", time_unit="us", strict=False)
-        )
-    rows = rows.select("file", "lat", "lon", time=time.cast(TIME))
+def read_any(sources: Sequence[Source]) -> tuple[pl.DataFrame, list[int]]:
+    """Time, lat and lon, and each file's number of rows. OziExplorer, whose format this is, may give only `days`."""
+    spelled = (
+        pl.concat_str("date", "clock")
+        .str.strip_chars()
+        .str.to_datetime("%Y-%m-%d%H:%M:%S", time_unit="us", strict=False)
+    )
+    seconds = pl.when(pl.col("days").is_between(1, 100_000)).then((pl.col("days") - _DAYS_TO_1970) * 86_400)
+    time = pl.coalesce(spelled.to_physical(), seconds.round().cast(pl.Int64) * SECOND).cast(TIME)
+    rows = read_joined(sources, _FIELDS, _WANTED, lines_above=6).select(time.alias("time"), "lat", "lon", "file")
     if rows["time"].null_count() and (unread := rows.filter(pl.col("time").count().over("file") == 0)).height:
         raise InputError(f"{sources[unread['file'][0]].name} has no GeoLife dates and times from line 7 on.")
-    return rows
-
-
-def _times_agree(line: bytes) -> bool:
-    try:
-        days, date, clock = line.decode().split(",")[4:7]
-        return abs((datetime.fromisoformat(f"{date} {clock}") - _DAY_ZERO).total_seconds() - float(days) * 86_400) < 0.5
-    except (ValueError, TypeError):  # OziExplorer, whose format this is, leaves the text out or spells it freely
-        return True
+    return rows.drop("file"), np.bincount(rows["file"], minlength=len(sources)).tolist()
 
 
 def _modes(times: pl.Series, labels: Source) -> pl.Series:
@@ -74,7 +62,7 @@ def _modes(times: pl.Series, labels: Source) -> pl.Series:
         dict.fromkeys(("start", "end", "mode"), pl.String()),
         separator="\t",
         lines_above=1,
-    ).rows
+    )
     spans = (
         spans.select(
             parse_instants(spans["start"], labels.name).to_physical(),
@@ -91,4 +79,4 @@ def _modes(times: pl.Series, labels: Source) -> pl.Series:
     ):
         owner[first + 1 : last + 1] = span
     slots = edges.searchsorted(times.to_physical().fill_null(0).to_numpy(), side="right")
-    return spans["mode"].extend_constant(None, 1).gather(owner[slots])
+    return spans["mode"].extend_constant(None, 1).gather(owner.astype(np.uint32)[slots])

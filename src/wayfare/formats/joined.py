@@ -1,18 +1,12 @@
 """Many small files of one fixed layout, parsed as a single text."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from wayfare.core.errors import InputError
 from wayfare.formats.streams import Source
-
-
-class Joined(NamedTuple):
-    rows: pl.DataFrame  # with `file`, the index of each line's source
-    last_lines: list[bytes]
 
 
 def read_joined(
@@ -22,11 +16,11 @@ def read_joined(
     *,
     separator: str = ",",
     lines_above: int = 0,
-) -> Joined:
-    """The `wanted` fields of each line, null where unreadable."""
+) -> pl.DataFrame:
+    """The `wanted` fields of each line, null where unreadable, and `file`: the index of the line's source."""
     mark = separator.encode()
     parts: list[bytes | memoryview] = [separator.join(fields).encode() + b"\n"]
-    counts, last_lines = [], []
+    counts = []
     for source in sources:
         data = source.read().removeprefix(b"\xef\xbb\xbf")
         start = 0
@@ -46,7 +40,6 @@ def read_joined(
             parts.append(b"\n")
             count += 1
         counts.append(count)
-        last_lines.append(bytes(body[-200:]).rstrip().rpartition(b"\n")[2])
     rows = pl.read_csv(
         b"".join(parts),
         separator=separator,
@@ -60,7 +53,7 @@ def read_joined(
     rows = rows.with_columns(file=np.repeat(np.arange(len(sources), dtype=np.uint32), counts))
     if all(rows[name].null_count() for name in wanted):
         rows = rows.filter(pl.any_horizontal(pl.col(*wanted).is_not_null()))
-    return Joined(rows, last_lines)
+    return rows
 
 
 def people_of(files: pl.Series, names: Sequence[str]) -> pl.Series:

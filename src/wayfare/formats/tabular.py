@@ -170,7 +170,7 @@ def _not_an_id(options: ReadOptions) -> Callable[[str], bool]:
 def _settled(first: pl.DataFrame, options: ReadOptions, chunks: Iterator[pl.DataFrame], source: str) -> ReadOptions:
     """What is decided once for all of a file's chunks: who the people are, and whether days or months come first."""
     chosen = dict(options.columns or {})
-    if person := _person_column(first, chosen, source):
+    if person := person_column(first, chosen, source):
         chosen["user_id"] = person
     order, name = options.date_order, time_columns(first, named=chosen.get("time"), source=source)[0]
     if (
@@ -199,7 +199,7 @@ def _rows_in_repeated_hour(table: pl.DataFrame, options: ReadOptions) -> int:
     return 0
 
 
-def _person_column(table: pl.DataFrame, chosen: dict[str, str], source: str) -> str | None:
+def person_column(table: pl.DataFrame, chosen: dict[str, str], source: str) -> str | None:
     if name := find_column(table, USUAL_NAMES["user_id"], named=chosen.get("user_id"), source=source):
         return name
     name = find_column(table, _PERHAPS_PEOPLE)
@@ -212,7 +212,7 @@ def table_fixes(table: pl.DataFrame, options: ReadOptions, source: str, *, typed
         table, options = unrolled(table, source), ReadOptions()
     chosen = options.columns or {}
     table = _with_point_columns(table)
-    names = {"user_id": _person_column(table, chosen, source)}
+    names = {"user_id": person_column(table, chosen, source)}
     for role, usual in USUAL_NAMES.items():
         if role not in names:
             needed = role if role in ("lat", "lon") else None
@@ -265,7 +265,7 @@ def _column(role: str, values: pl.Series, decimal: str | None, source: str) -> p
         case "lat" | "lon" if name_key(values.name).endswith("e7"):
             return from_e7_column(parse_numbers(values, source=source))
         case "lat" | "lon":
-            return _degrees(values, source)
+            return parse_degrees(values, source)
         case "accuracy_m" | "altitude_m":
             metres = values.str.strip_suffix("m") if values.dtype == pl.String else values
             return parse_numbers(metres, source=source, decimal=decimal or ".")
@@ -288,7 +288,7 @@ def _movebank_outliers(table: pl.DataFrame) -> pl.Series | None:
     return _reason(~parse_flags(table[visible]), "marked as an outlier") if visible else None
 
 
-def _degrees(values: pl.Series, source: str) -> pl.Series:
+def parse_degrees(values: pl.Series, source: str) -> pl.Series:
     """Decimal degrees from 37.98, "37,98", "37.98 S" or 37°58'48"S."""
     if values.dtype.is_numeric():
         return values.cast(pl.Float64)
@@ -310,7 +310,7 @@ def _with_point_columns(table: pl.DataFrame) -> pl.DataFrame:
         name, side = find_column(table, USUAL_NAMES[role]), find_column(table, [letters])
         if name and side and table[side].dtype == pl.String:
             flip = table[side].str.strip_chars().str.to_uppercase().eq_missing(negative)
-            degrees = _degrees(table[name], "the table")
+            degrees = parse_degrees(table[name], "the table")
             table = table.with_columns((-degrees.abs()).zip_with(flip, degrees).alias(name)).drop(side)
     name = find_column(table, ("geometry", "geom", "wkt", "the_geom"))
     if name and table[name].dtype == pl.String and not find_column(table, USUAL_NAMES["lat"]):

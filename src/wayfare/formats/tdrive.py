@@ -13,7 +13,7 @@ _FIELDS = {"user_id": pl.String(), "time": pl.String(), "lon": pl.Float64(), "la
 
 
 def read_together(sources: Sequence[Source], options: ReadOptions) -> pl.DataFrame:
-    rows = read_joined(sources, list(_FIELDS), _FIELDS).rows.drop("file")
+    rows = read_joined(sources, list(_FIELDS), _FIELDS).drop("file")
     # The layout is a common one, so Beijing time is taken for granted only in China.
     placed = (
         rows.filter(pl.col("lon") != 0).select(pl.col("lat", "lon").median()).row(0) if options.tz is None else None

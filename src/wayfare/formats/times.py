@@ -218,6 +218,9 @@ def _read(values: pl.Series, date_order: str | None, source: str) -> _Read:
 
 def _read_iso(text: pl.Series) -> _Read | None:
     """The quick way, for a column that is all in the ISO form of its first value."""
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", text[0] or "") and (text.str.len_bytes() == 10).all():
+        days = text.str.to_date("%Y-%m-%d", strict=False)
+        return (None, days.cast(ZONELESS)) if days.null_count() == text.null_count() else None
     form = _ISO.fullmatch(text[0] or "")
     if not form:
         return None
