@@ -7,7 +7,7 @@ import typer
 
 from wayfare.cli import options
 from wayfare.cli.output import print_json
-from wayfare.core.errors import require_choice
+from wayfare.core.errors import InputError, require_choice
 from wayfare.core.progress import progress
 
 
@@ -16,6 +16,13 @@ def command(
     diary: options.DiaryPath,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the model.", show_default=False)],
     method: Annotated[str, typer.Option("--method", help="auto is our best; evaluate lists the others.")] = "auto",
+    pois: Annotated[
+        Path | None,
+        typer.Option(
+            "--pois", metavar="FILE", help="Points of interest, for activity and place-category: a layer or table."
+        ),
+    ] = None,
+    poi_column: Annotated[str | None, typer.Option("--poi-column", help="The column with each point's kind.")] = None,
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
@@ -28,10 +35,13 @@ def command(
     from wayfare.workflow.models import TASKS, model_class
 
     require_choice("TASK", task, TASKS)
+    extra = {"pois": pois, "poi_column": poi_column} if pois else {}
+    if (poi_column and not pois) or (pois and task not in ("activity", "place-category")):
+        raise InputError("--pois is for the activity and place-category tasks, and --poi-column goes with it.")
     model = model_class(task)(method, seed=seed)
     check_replaceable(output, f"{task} model")
     with progress(f"Training the {task} model"):
-        model.fit(Diary.load(diary)).save(output)
+        model.fit(Diary.load(diary), **extra).save(output)
     if as_json:
         print_json({"task": task, "method": method, "model": output})
     else:

@@ -16,7 +16,7 @@ _SILENCE = timedelta(minutes=10)
 def check_pair(reported: Diary, logged: Diary) -> None:
     if reported.info["kind"] != "reported" or logged.info["kind"] != "logged":
         raise InputError(
-            f"Give a reported diary first and a logged one second; got {reported.info['kind']} and {logged.info['kind']}."
+            f"Give a reported diary, then a logged one; got {reported.info['kind']} and {logged.info['kind']}."
         )
     if not is_dated(reported):
         raise InputError("The reported diary has no dates, so its trips cannot be found in the logs.")

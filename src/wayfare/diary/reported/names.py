@@ -17,8 +17,11 @@ def _distances(units: str) -> tuple[str, ...]:
 
 
 USUAL_NAMES: dict[str, tuple[str, ...]] = {
-    "user_id": _each(("user", "person", "respondent", "participant", "traveller", "traveler"), "id  no number num")
-    + ("pid", "uid", "name"),
+    "user_id": (
+        *_each(("user", "person", "respondent", "participant", "traveller", "traveler"), "id  no number num"),
+        "pid",
+        "uid",
+    ),
     "household": (*_each(("household", "hh"), "id  no number"), "house id", "hid"),
     "weight": ("person weight", "weight", "expansion factor"),
     "trip_id": ("trip_id", "report_id"),
@@ -33,7 +36,7 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
     "duration_min": _each(("duration", "travel time", "trip duration"), "min mins minutes"),
     "timezone": ("timezone", "tz"),
     "mode": ("mode", *_each(("main", "travel", "transport", "trip"), "mode"), "mode of transport", "transport"),
-    "distance_m": _distances("m metres meters")[:-3] + ("metres", "meters"),
+    "distance_m": tuple(name for name in _distances("m metres meters") if name != "m"),
     "distance_km": _distances("km kilometres kilometers"),
     "distance_mi": _distances("mi miles"),
     "distance": ("distance", "trip distance", "dist", "trip length"),

@@ -1,0 +1,1 @@
+"""What the activity and place-category models share: visits, the evidence about them, and the learners."""
