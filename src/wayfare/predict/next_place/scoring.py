@@ -1,0 +1,147 @@
+"""Every next-place method on one split."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from wayfare.core.errors import NotEnoughDataError, require_choice
+from wayfare.core.localtime import HOUR, MINUTE
+from wayfare.core.types import Bools, Ints, TableLike
+from wayfare.diary.model import Diary
+from wayfare.diary.places import cluster_places
+from wayfare.predict.classification import SPLITS, Split, chosen_methods, score_classifiers, split_cases
+from wayfare.predict.evaluation import Evaluation
+from wayfare.predict.next_place.candidates import LISTED
+from wayfare.predict.next_place.methods import RULES, by_visits
+from wayfare.predict.next_place.model import NextPlaceModel
+from wayfare.predict.next_place.visits import Sequences, as_visits, stop_table
+from wayfare.predict.next_place.zones import find_zones, in_zones
+from wayfare.predict.splits import mean_interval, resampling_units
+
+QUICK_METHODS = ("auto", *RULES)
+_FEWEST_MOVES = 10
+_KINDS = ("most visited", "second", "third", "another known place")
+_NEW = "somewhere new"
+
+
+def evaluate(
+    diary: Diary | TableLike,
+    *,
+    methods: Iterable[str] | None = None,
+    seed: int = 0,
+    split: str | None = "time",
+    zones: int | None = None,
+) -> Evaluation:
+    """How often the next place is ranked first (`accuracy_pct`), and among the first five and ten.
+
+    A place that is new to the person is a miss in those. Macro-F1, `details["by_class"]` and `details["confusion"]`
+    are by the kind of answer, so that they name no place: the person's most visited place so far, their second, their
+    third, another, or somewhere new. With `zones` they are by zone. `details["leaving"]` scores the time of leaving.
+    """
+    models = [NextPlaceModel(name, seed=seed, zones=zones) for name in chosen_methods(methods, NextPlaceModel.METHODS)]
+    split = split or "time"
+    require_choice("split", split, SPLITS)
+    people = diary.people if isinstance(diary, Diary) else None
+    table = stop_table(diary, needs="positions" if zones else "place_id")
+    # The split comes before places or zones are fitted, so for now any place will do.
+    visits = as_visits(table.with_columns(place_id=pl.when(pl.col("lat").is_finite()).then(0)) if zones else table)
+    rows = Sequences(visits).followed()
+    if len(rows) < _FEWEST_MOVES:
+        raise NotEnoughDataError(f"{len(rows)} moves from one known place to another are too few to test on.")
+    cases = visits[rows].select("user_id", started_at="start")
+    inputs = Sequences(visits).start_and_duration(rows)
+    cut = split_cases(cases, people, split, noun="stops", inputs=inputs, seed=seed)
+    seen = np.zeros(visits.height, bool)
+    seen[rows[~cut.test]] = seen[rows[~cut.test] + 1] = True
+    if zones:
+        visits = in_zones(visits, find_zones(visits.filter(seen), zones, seed=seed))
+        visits = visits.with_columns(place=pl.col("place_id").cast(pl.String))
+    elif isinstance(diary, Diary) and diary.info["kind"] == "logged" and diary.edits.is_empty():
+        visits = _with_places_from(visits, seen)
+    everything, asked = Sequences(visits), rows[cut.test]
+    answers = {
+        model.method: _fitted(model, visits, rows, seen, cut).answer(everything, asked, LISTED + 1) for model in models
+    }
+    units = resampling_units(cases["user_id"].filter(cut.test), people)
+    return _scored(answers, everything, asked, units, cut.words, by_zone=bool(zones), seed=seed)
+
+
+def _with_places_from(visits: pl.DataFrame, seen: Bools) -> pl.DataFrame:
+    """Places found again from the training stops alone. The others join them, or found their own."""
+    if visits["lat"].null_count():
+        return visits
+    points = visits.with_row_index("row").with_columns(
+        person=pl.col("user_id").rle_id(), weight=(pl.col("hours").fill_null(0) * HOUR).clip(1, 4 * HOUR)
+    )
+    early, late = points.drop("place").filter(seen), points.drop("place").filter(~seen)
+    early = early.with_columns(cluster_places(early))
+    known = early.select("person", "place", lat="place_lat", lon="place_lon").unique(maintain_order=True)
+    both = pl.concat([early, late.with_columns(cluster_places(late, known))]).sort("row")
+    return visits.with_columns(both.select(place=pl.format("{}-{}", "person", "place")))
+
+
+def _fitted(model: NextPlaceModel, visits: pl.DataFrame, rows: Ints, seen: Bools, cut: Split) -> NextPlaceModel:
+    """Fitted on the training stops. The thesis's are scattered, and keep the stops between them as their history."""
+    if cut.validation is not None:
+        return model.fit_sequences(Sequences(visits), rows[~cut.test], cut.validation[~cut.test])
+    training = Sequences(visits.filter(seen))
+    return model.fit_sequences(training, training.followed())
+
+
+def _scored(
+    answers: dict[str, pl.DataFrame],
+    sequences: Sequences,
+    asked: Ints,
+    units: Ints,
+    words: str,
+    *,
+    by_zone: bool,
+    seed: int,
+) -> Evaluation:
+    truth = sequences.visits["place"].gather(asked + 1)
+    cases = pl.DataFrame({"row": asked, "truth": truth})
+    firsts = {method: table.filter(rank=1) for method, table in answers.items()}
+    if by_zone:
+        actual, said = "zone " + truth, {method: "zone " + first["place_id"] for method, first in firsts.items()}
+    else:
+        latest = np.concatenate([found.latest[:, : len(_KINDS) - 1] for found in by_visits(sequences, asked)])
+        favourites = [sequences.visits["place"].gather(pl.Series(rows).replace(-1, None)) for rows in latest.T]
+        actual = _kinds(truth.set(pl.Series(sequences.depths[asked + 1] < 0), None), favourites)
+        said = {method: _kinds(first["place_id"], favourites) for method, first in firsts.items()}
+    kinds = score_classifiers("next-place", words, actual, said, units, baselines=RULES, seed=seed)
+
+    figures: list[dict[str, Any]] = []
+    for table in answers.values():
+        ranked = table.drop_nulls("place_id").with_columns(pl.col("rank").rank().over("row"))
+        ranks = cases.join(ranked, left_on=["row", "truth"], right_on=["row", "place_id"], how="left").sort("row")
+        figures.append({})
+        for name, depth in (("accuracy_pct", 1), ("top5_pct", 5), ("top10_pct", 10)):
+            figures[-1] |= mean_interval(name, 100.0 * (ranks["rank"].to_numpy() <= depth), units, seed=seed)
+    scores = kinds.scores.select("method", "baseline", "cases").with_columns(pl.DataFrame(figures).cast(pl.Float64))
+    scores = scores.with_columns(kinds.scores.select("^macro_f1.*$"))
+    return Evaluation("next-place", words, "accuracy_pct", scores, kinds.details | _leaving(firsts, sequences, asked))
+
+
+def _kinds(places: pl.Series, favourites: list[pl.Series]) -> pl.Series:
+    ranks = (
+        pl.when(places == favourite).then(pl.lit(kind)) for kind, favourite in zip(_KINDS, favourites, strict=False)
+    )
+    return pl.select(pl.coalesce(pl.when(places.is_null()).then(pl.lit(_NEW)), *ranks, pl.lit(_KINDS[-1]))).to_series()
+
+
+def _leaving(firsts: dict[str, pl.DataFrame], sequences: Sequences, asked: Ints) -> dict[str, pl.DataFrame]:
+    left = sequences.visits[asked].select(left=pl.col("start") + pl.col("hours") * HOUR)
+    error = (pl.col("leaves_at") - pl.col("left")).abs() / MINUTE
+    table = pl.concat(
+        first.with_columns(left).select(
+            method=pl.lit(method),
+            cases=error.count().cast(pl.Int64),
+            median_error_min=error.median(),
+            mean_error_min=error.mean(),
+            covered_pct=100 * pl.col("left").is_between(pl.col("leaves_earliest"), pl.col("leaves_latest")).mean(),
+        )
+        for method, first in firsts.items()
+    )
+    return {"leaving": table} if table["cases"].max() else {}
