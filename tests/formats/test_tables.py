@@ -81,6 +81,7 @@ def test_quoted_line_breaks_survive_chunking(tmp_path, monkeypatch):
     ("content", "said"),
     [
         ("", "empty"),
+        ("zone;people\nA;103.190\nB;817\n", "decimals or thousands"),
         ("a,b\n1,2\n3,4\n5,6,7,8\n", "Line 4 .* 4 fields"),
         ('a,b\n1,2\n3,"4\n5,6\n', "line 3"),
         ("a,b\n1,x\n2,Zoë\n".encode("cp1252"), "line 3.*UTF-8"),
@@ -162,6 +163,14 @@ def test_a_clock_may_run_past_midnight():
         timedelta(minutes=1510),
         None,
     ]
+
+
+def test_a_sheet_keeps_clock_times_past_midnight(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["trip", "end"], [1, timedelta(hours=7)], [2, timedelta(hours=25, minutes=10)]):
+        book.active.append(row)
+    book.save(tmp_path / "book.xlsx")
+    assert parse_clock(read_table(tmp_path / "book.xlsx")["end"]).dt.total_minutes().to_list() == [420, 1510]
 
 
 def test_row_order_settles_the_repeated_hour():

@@ -109,7 +109,7 @@ def iter_fixes(
         )
 
     try:
-        with progress("Reading", sum(source.size for source in sources)) as advance:
+        with progress("Reading", sum(source.size for source in sources) if len(sources) > 1 else None) as advance:
             for wave in _waves(sources):
                 if len(wave) == len(wave[0]) == 1:
                     source, kept = wave[0][0], 0

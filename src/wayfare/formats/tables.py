@@ -14,6 +14,7 @@ from wayfare.formats import limits
 from wayfare.formats.columns import (
     decimal_mark,
     find_column,
+    is_missing,
     name_key,
     parse_flags,
     parse_numbers,
@@ -22,6 +23,7 @@ from wayfare.formats.columns import (
 )
 from wayfare.formats.delimited import read_delimited
 from wayfare.formats.excel import read_sheets
+from wayfare.formats.layout import find_layout
 from wayfare.formats.sources import one_file
 from wayfare.formats.streams import Source
 from wayfare.formats.times import find_times, parse_clock, parse_times, time_columns
@@ -72,6 +74,8 @@ def read_table(
         if is_typed(file):
             return table
         decimal = decimal_of(table)
+        if decimal is None and _kind(file) == "text":
+            _check_points(table.select(pl.nth(i) for i, name in enumerate(table.columns) if may_be_number(name)), file)
         return pl.DataFrame(
             unescape_formulas(
                 with_natural_type(column, decimal=decimal, source=file.name)
@@ -80,6 +84,22 @@ def read_table(
             )
             for column in table
         )
+
+
+def _check_points(table: pl.DataFrame, file: Source) -> None:
+    """Between semicolons, 103.190 is as likely to be thousands. Beside a bare 817, it is too likely to let pass."""
+    for column in table:
+        values = column.filter(~is_missing(column))
+        dotted = values.str.contains(r"^-?\d{1,3}\.\d{3}$")
+        is_doubtful = dotted.any() and (dotted | values.str.contains(r"^-?\d{1,3}$")).all()
+        if is_doubtful and not re.search("(?i)lat|lon|lng", column.name) and find_layout(file).separator == ";":
+            doubt = (
+                f"In {file.name}, column {column.name!r} has numbers such as {values.filter(dotted)[0]}, "
+                "where the point could mark decimals or thousands."
+            )
+            if not dotted.all():
+                raise InputError(f"{doubt} Save them with no thousands separator, or with commas between fields.")
+            warn(f"{doubt} They were read as decimals.")
 
 
 def source_name(source: PathLike | TableLike, what: str = "the table") -> str:

@@ -184,7 +184,8 @@ def _clock_parts(values: pl.Series) -> pl.DataFrame:
             micros = micros.set((numbers < 0) | (numbers // 100 % 100 >= 60) | (numbers % 100 > 60), None)
     else:
         parts = split_stamps(values.cast(pl.String).str.replace(r"^\s*(\d\d?)\.(\d\d)\.(\d\d)", "${1}:${2}:${3}"))
-        return parts.select(pl.when("has_clock").then("clock").alias("clock"), "offset")
+        days = pl.col("date").str.extract(r"^1900-01-0(\d)").cast(pl.Int64).fill_null(0)  # a spreadsheet's 25:10
+        return parts.select(pl.when("has_clock").then(pl.col("clock") + days * DAY).alias("clock"), "offset")
     return pl.DataFrame({"clock": micros.cast(pl.Int64, strict=False)}).with_columns(offset=pl.lit(None, pl.Int64))
 
 
