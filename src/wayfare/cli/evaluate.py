@@ -25,6 +25,7 @@ def command(
         str | None,
         typer.Option("--split", help="person, time, or thesis (50/25/25 at random).  [default: the task's own]"),
     ] = None,
+    zones: options.Zones = None,
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
@@ -41,7 +42,7 @@ def command(
     if split not in (None, "time") and not chosen:
         raise InputError(f"The {task} task is always split by time; got --split {split}.")
     methods = [name.strip() for names in method for name in names.split(",")] if method else None
-    evaluation = evaluate(Diary.load(diary), methods=methods, seed=seed, **chosen)
+    evaluation = evaluate(Diary.load(diary), methods=methods, seed=seed, **chosen, **options.zones_for(task, zones))
     if as_json:
         print_json(vars(evaluation))
     else:

@@ -30,6 +30,9 @@ Task = Annotated[
         metavar="TASK", help="destination, next-place, activity, place-category or mode.", show_default=False
     ),
 ]
+Zones = Annotated[
+    int | None, typer.Option("--zones", help="For next-place: so many k-means zones in place of each person's places.")
+]
 
 Logs = Annotated[
     list[str], typer.Argument(metavar="LOGS...", help="Files, folders, globs or archives.", show_default=False)
@@ -63,6 +66,12 @@ People = Annotated[
     Path | None,
     typer.Option("--people", metavar="FILE", help="The survey's people: households, weights, and who stayed home."),
 ]
+
+
+def zones_for(task: str, zones: int | None) -> dict[str, int]:
+    if zones is not None and task != "next-place":
+        raise InputError(f"--zones is for the next-place task, not {task}.")
+    return {} if zones is None else {"zones": zones}
 
 
 def column_names(options: list[str] | None) -> dict[str, str] | None:

@@ -1,6 +1,7 @@
 """Tables from callers, as Polars frames."""
 
 from collections.abc import Iterable, Mapping
+from datetime import timezone
 
 import polars as pl
 
@@ -17,12 +18,18 @@ def as_frame(table: TableLike, what: str = "the table") -> pl.DataFrame:
     try:
         if hasattr(table, "iloc") and hasattr(table, "columns"):
             kept = [name for name in table.index.names if name is not None and name not in table.columns]
-            return pl.from_pandas(table.reset_index(kept) if kept else table)
+            return pl.from_pandas(_with_named_zones(table.reset_index(kept) if kept else table))
         if isinstance(table, Mapping) or hasattr(table, "__arrow_c_stream__"):
             return pl.DataFrame(table)
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise InputError(f"Cannot read {what}: {error}") from error
     raise InputError(f"Expected {what} as a Polars, pandas or Arrow table; got {type(table).__name__}.")
+
+
+def _with_named_zones(table: TableLike) -> TableLike:
+    """pandas allows a fixed offset such as +05:30 as a zone, and Polars does not."""
+    fixed = [name for name, dtype in table.dtypes.items() if isinstance(getattr(dtype, "tz", None), timezone)]
+    return table.assign(**{name: table[name].dt.tz_convert("UTC") for name in fixed}) if fixed else table
 
 
 def require_columns(table: pl.DataFrame, names: Iterable[str], what: str = "the table") -> None:

@@ -122,6 +122,12 @@ class NextPlaceModel(Model):
         found = places.filter(pl.col("apart") <= PLACE_RADIUS_M)["place"].cast(self._types.schema["place_id"])
         return found.first()
 
+    @property
+    def people(self) -> list[str]:
+        """Everyone with stops in the history."""
+        self._require_fitted()
+        return sorted(self._people)
+
     def forget(self, user_id: Any) -> None:
         """Drop this person's stops. What was learned from everyone together stays, and holds no place or id."""
         self._require_fitted()
