@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from wayfare import Diary, InputError
+from wayfare.forecast.demand import Outlook
 from wayfare.maps.cells import cells_at
 from wayfare.predict.evaluation import Evaluation
 from wayfare.report import write_report
@@ -267,3 +268,22 @@ def test_hours_spent_equals_counting_minutes(spans):
     rows = [(midnight + timedelta(minutes=a), midnight + timedelta(minutes=a + b), weight) for a, b, weight in spans]
     stops = pl.DataFrame(rows, schema=["begins", "ends", "weight"], orient="row")
     np.testing.assert_allclose(hours_spent(stops), expected, atol=1e-6)
+
+
+def test_the_forecast_is_told_beside_its_best_simple_rule(page, small):
+    hours = pl.datetime_range(datetime(2025, 5, 9), datetime(2025, 5, 11, 23), "1h", eager=True).to_frame("time")
+    history = hours[:48].with_columns(value=pl.when(pl.col("time").dt.hour() > 3).then(2.0))
+    expected = pl.when(pl.col("time").dt.hour() == 8).then(7.0).otherwise(1.0)
+    ahead = hours[48:].with_columns(forecast=expected, lower=0.0, upper=expected + 2)
+    scores = pl.DataFrame({"method": ["auto", "seasonal-last", "last"], "cases": 48, "mae": [0.5, 1.5, 3.0]})
+    outlook = Outlook(history=history, forecast=ahead, scores=scores, timezone=None)
+    html = page(small, forecast=outlook)
+    assert "About 30 trips" in html and "08:00 on Sunday" in html and "week before”, by 1.5" in html
+    assert "Trips to expect" not in page(small, forecast=outlook, end="2025-05-07")
+
+
+def test_a_trip_with_no_start_time_is_not_a_midnight_departure(page):
+    diary = outings({"a": [("home", MARKET), ("work", CLINIC), ("home", MARKET)]})
+    forgotten = pl.when(pl.col("trip_id") != 1).then("started_at")
+    html = page(diary.replace(trips=diary.trips.with_columns(started_at=forgotten)))
+    assert re.findall(r"(\d\d):00 to \d\d:00\ncar: (\d+)%", html) == [("03", "100")]

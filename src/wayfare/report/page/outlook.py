@@ -1,5 +1,6 @@
 """The section on travel demand: trips per hour lately, and the forecast."""
 
+from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING
 
@@ -54,5 +55,5 @@ def outlook(scope: Scope, demand: "Outlook") -> Section | None:
             if rule
             else "."
         )
-        cards += [comparison(rows, "mae"), all_figures(scores)]
+        cards += [replace(comparison(rows, "mae"), title="Mean error, in trips an hour"), all_figures(scores)]
     return Section("Forecast", "Trips to expect", [Part(text, cards)])

@@ -36,7 +36,7 @@ def reading(scope: Scope, facts: Mapping[str, Any]) -> Section:
         rows = [Bar(scope.discreet(_words(reason)), count, f"{count:,}", WARM) for reason, count in removed.items()]
         cards.append(Card("What cleaning removed", Bars(rows[:12]), "Fixes, by the reason for removing them."))
     if any(found.values()):
-        rows = [Bar(name, count, f"{count:,}") for name, count in found.items()]
+        rows = [Bar(name, count, f"{count:,}") for name, count in found.items() if count]
         note = (
             "A stop is an activity. A trip joins two stops and has a leg for each mode. A tour runs from home to home."
         )

@@ -107,8 +107,8 @@ def narrow(
         tables = {name: table.filter(pl.col("user_id") == person) for name, table in tables.items()}
     elif len(ids) == 1:
         person = ids[0]
-    for name in ("stops", "trips"):
-        tables[name] = with_weights(_with_clocks(tables[name]), tables["people"])
+    for name, table in zip(("stops", "trips"), _with_clocks(tables["stops"], tables["trips"]), strict=True):
+        tables[name] = with_weights(table, tables["people"])
     dates_chosen = start is not None or end is not None
     if dates_chosen:
         tables |= _between(tables, first, last)
@@ -126,13 +126,19 @@ def _day(value: date | str | None, option: str, default: date) -> date:
         raise InputError(f"{option} takes a date such as 2025-05-31; got {value!r}.") from None
 
 
-def _with_clocks(table: pl.DataFrame) -> pl.DataFrame:
-    """An unknown start or finish, as at the ends of a survey day, is taken to be midnight."""
-    timed = table.with_columns(begins=local_clock(table, "started_at"), ends=local_clock(table, "finished_at"))
-    return timed.with_columns(
-        pl.col("begins").fill_null(pl.col("ends").dt.truncate("1d")),
-        pl.col("ends").fill_null(pl.col("begins").dt.truncate("1d") + pl.duration(days=1)),
+def _with_clocks(stops: pl.DataFrame, trips: pl.DataFrame) -> list[pl.DataFrame]:
+    """A survey day's first and last stop run to midnight. Anything else with an unknown end takes no time."""
+    stops, trips = (
+        table.with_columns(begins=local_clock(table, "started_at"), ends=local_clock(table, "finished_at"))
+        for table in (stops, trips)
     )
+    begins, ends = pl.col("begins"), pl.col("ends")
+    first, last = (~pl.col("stop_id").is_in(trips[f"{end}_stop_id"].implode()) for end in ("destination", "origin"))
+    stops = stops.with_columns(
+        begins.fill_null(pl.when(first).then(ends.dt.truncate("1d"))),
+        ends.fill_null(pl.when(last).then(begins.dt.truncate("1d") + pl.duration(days=1))),
+    )
+    return [table.with_columns(begins.fill_null(ends), ends.fill_null(begins)) for table in (stops, trips)]
 
 
 def _between(tables: dict[str, pl.DataFrame], first: date, last: date) -> dict[str, pl.DataFrame]:

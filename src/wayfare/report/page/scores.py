@@ -29,11 +29,11 @@ def model_part(scope: Scope, evaluation: Evaluation) -> Part:
     ours = leader(rows)
     cards = [comparison(rows, evaluation.headline), *_curves(evaluation, rows), *_classes(scope, evaluation, ours)]
     for row in rows:
-        if row is not ours and (theirs := _classes(scope, evaluation, row)):
+        if row["method"] not in (ours["method"], "commonest") and (theirs := _classes(scope, evaluation, row)):
             cards.append(replace(theirs[-1], title=f"{theirs[-1].title}: {method_name(row['method'])}", folded=True))
     cards.append(all_figures(evaluation.scores))
     text = (
-        f"{_verdict(evaluation, ours, rows)} {_arrival(evaluation, ours)} {sentence(scope.discreet(evaluation.split))}"
+        f"{_verdict(evaluation, ours, rows)} {_timing(evaluation, ours)} {sentence(scope.discreet(evaluation.split))}"
     )
     return Part(text, cards, heading)
 
@@ -107,10 +107,11 @@ def _verdict(evaluation: Evaluation, ours: Row, rows: Sequence[Row]) -> str:
     return f"{text} With so few cases, treat these scores as rough." if ours["cases"] < _FEW_CASES else text
 
 
-def _arrival(evaluation: Evaluation, ours: Row) -> str:
-    for row in _detail(evaluation, "arrival", ours).to_dicts()[:1]:
-        if row["mean_error_min"] is not None:
-            return f"Its arrival times are {number(round(row['mean_error_min'], 1))} min out on average."
+def _timing(evaluation: Evaluation, ours: Row) -> str:
+    for name, subject in (("arrival", "Its arrival times"), ("leaving", "Its guesses at when people will leave")):
+        for row in _detail(evaluation, name, ours).to_dicts():
+            if error := row.get("mean_error_min"):
+                return f"{subject} are {number(round(error, 1))} min out on average."
     return ""
 
 
@@ -194,7 +195,8 @@ def _classes(scope: Scope, evaluation: Evaluation, ours: Row) -> list[Card]:
         labels.append(OTHER)
     counts = [[cells.get((actual, predicted), 0) for predicted in labels] for actual in labels]
     note = "Each row is a true class, split by what the model said, in per cent. The diagonal is right."
+    ranks = " Places go by how often the person visits them." if evaluation.task == "next-place" else ""
     return [
-        Card("Right, by class", Bars(bars, 100), "With the number of test cases in each."),
+        Card("Right, by class", Bars(bars, 100), f"With the number of test cases in each.{ranks}"),
         Card("What is mistaken for what", Matrix(labels, counts), note, wide=True),
     ]

@@ -65,7 +65,10 @@ def _trips_per_day(scope: Scope) -> Card | None:
         names[-1] = f"{last * width}+"
     ticks = None if width == 1 else {float(at): str(at * width) for at in range(0, last + 1, 2)}
     plot = columns(names, {"days": share}, {"days": ACCENT}, ticks=ticks, show=percent, x_title="trips in the day")
-    return Card("Trips per valid day", plot, "Share of valid days.")
+    note = "Share of valid days."
+    if scope.diary.info["kind"] == "reported" and trips.min() > 0:
+        note += " The survey lists nobody who stayed at home, so its daily rates are those of people who travelled."
+    return Card("Trips per valid day", plot, note)
 
 
 def _distances(trips: pl.DataFrame) -> Card | None:
@@ -98,7 +101,7 @@ def _modes(trips: pl.DataFrame, modes: Mapping[str, float]) -> list[Card]:
 
 
 def _by_hour(trips: pl.DataFrame, modes: Mapping[str, float]) -> Card | None:
-    timed = trips.drop_nulls("begins")
+    timed = trips.drop_nulls("started_at")
     if timed.is_empty():
         return None
     total, stacks = float(timed["weight"].sum()), {}

@@ -18,7 +18,7 @@ from wayfare.diary.model import Diary
 from wayfare.diary.summary import counted, is_dated, length, summarise
 from wayfare.predict.evaluation import Evaluation
 from wayfare.report.page import provenance
-from wayfare.report.page.blocks import Section
+from wayfare.report.page.blocks import Part, Section
 from wayfare.report.page.canvas import TILE_HOST, Atlas, bokeh_script, read_polygons
 from wayfare.report.page.outlook import outlook
 from wayfare.report.page.places import shared_maps
@@ -71,6 +71,8 @@ def write_report(
     else:
         maps = shared_maps(scope, atlas)
     models = [model_part(scope, evaluation) for evaluation in evaluations]
+    if models and diary.info.get("simulated"):
+        models.insert(0, Part("Simulated people are more regular than real ones, so expect lower scores on real logs."))
     if replay is not None and (played := player(scope, replay, atlas)):
         part, data["replay"] = played
         models.append(part)

@@ -29,4 +29,4 @@ function showTip({ target, clientX, clientY }) {
 addEventListener("pointermove", showTip);
 addEventListener("pointerdown", showTip);
 addEventListener("scroll", () => (byId("tip").hidden = true));
-addEventListener("beforeprint", () => document.querySelectorAll("details").forEach((fold) => (fold.open = true)));
+addEventListener("beforeprint", () => document.querySelectorAll("details:has(.numeric)").forEach((fold) => (fold.open = true)));
