@@ -87,7 +87,7 @@ def lines(
     top, y_ticks = _axis(top or float(np.nanmax([*values.values(), *highs], initial=0)), show)
 
     def down(y: ArrayLike) -> Floats:
-        return np.interp(np.asarray(y, float), [0, top], [_BOX, 0])
+        return np.asarray(np.interp(np.asarray(y, float), [0, top], [_BOX, 0]))
 
     marks = []
     for line in series:

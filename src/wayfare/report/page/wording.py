@@ -16,7 +16,7 @@ TASKS = {
 }
 
 _FIGURES = {
-    "hit_pct": "first guess right",
+    "hit_pct": "destination right at first guess",
     "accuracy_pct": "right",
     "top1_pct": "first guess right",
     "top3_pct": "right in 3 guesses",
