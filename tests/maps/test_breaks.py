@@ -190,6 +190,7 @@ def test_the_command_compares_methods_and_suggests_k(tmp_path, wayfare_command):
     assert [row["method"] for row in result["methods"]] == list(METHODS)
     assert pl.read_csv(tmp_path / "out.csv")["class_optimal"].to_list() == [1, 1, 2, 2, None, 2, 3, 3]
     assert "Suggested k: 3" in wayfare_command("breaks", table, "--value", "rate").out
+    assert "row 5" in wayfare_command("breaks", table, "--value", "area", "--weights", "rate", status=2).err
     assert "--value" in wayfare_command("breaks", table, status=2).err
     assert "row 1" in wayfare_command("breaks", table, "--value", "name", status=2).err
     assert "also the input" in wayfare_command("breaks", table, "--value", "rate", "-o", table, status=2).err

@@ -7,6 +7,7 @@ import typer
 
 from wayfare.cli import options
 from wayfare.cli.output import note, print_json, print_table
+from wayfare.core.errors import InputError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -52,13 +53,18 @@ def command(
         check_not_input(output, table)
     rows, shapes = read_rows(table, sheet=sheet)
     values = numbers_in(rows, value, str(table))
-    areas = numbers_in(rows, weights, str(table)) if weights else _areas(rows, shapes, values)
+    methods = [name.strip() for names in method for name in names.split(",")] if method else None
+    areas = None
+    if weights or not methods or "equal_area" in methods:
+        try:
+            areas = _areas(rows, shapes, values, weights, str(table))
+        except InputError as error:
+            if weights or methods:
+                raise
+            note(f"equal_area is left out. {error}")
     fits = fit_by_k(values) if k is None else {}
     k = suggest_k(values) if k is None else k
-    methods = [name.strip() for names in method for name in names.split(",")] if method else None
     found = compare_breaks(values, k, methods=methods, weights=areas)
-    if areas is None and not method:
-        note("equal_area is left out, as it needs areas: give --weights COLUMN.")
     if output:
         labels = {name: class_breaks(values, k, method=name, weights=areas).labels for name in found["method"]}
         classes = {f"class_{name}": pl.Series(label + 1).replace(0, None) for name, label in labels.items()}
@@ -77,20 +83,26 @@ def command(
     )
 
 
-def _areas(rows: "pl.DataFrame", shapes: "Array | None", values: "pl.Series") -> "pl.Series | None":
-    """True areas of a layer's polygons, or else a column of areas, if every value has one."""
+def _areas(
+    rows: "pl.DataFrame", shapes: "Array | None", values: "pl.Series", column: str | None, name: str
+) -> "pl.Series":
+    """The named column, or else the true areas of a layer's polygons, or else a column of areas."""
     import polars as pl
 
     from wayfare.formats.tables import find_column
+    from wayfare.maps.sources import numbers_in
 
-    if shapes is not None:
+    if column is None and shapes is not None:
         from wayfare.maps.projection import areas_km2
         from wayfare.maps.shapes import tidy_polygons
 
-        areas = pl.Series(areas_km2(tidy_polygons(shapes)))
-    elif (column := find_column(rows, _AREA_COLUMNS)) and rows[column].dtype.is_numeric():
-        areas = rows[column]
+        areas = pl.Series("area", areas_km2(tidy_polygons(shapes)))
+    elif column := column or find_column(rows, _AREA_COLUMNS):
+        areas = numbers_in(rows, column, name)
     else:
-        return None
-    used = areas.filter(values.is_not_null())
-    return areas if (used >= 0).all() and not used.has_nulls() and used.sum() > 0 else None
+        raise InputError("Give the areas for equal_area with --weights COLUMN.")
+    if (bad := (values.is_not_null() & (areas < 0).fill_null(True)).arg_true()).len():
+        raise InputError(f"In {name}, row {bad[0] + 1} has a value, but no area of zero or more in {areas.name!r}.")
+    if values.count() and not areas.filter(values.is_not_null()).sum():
+        raise InputError(f"Every area in {name} is zero.")
+    return areas

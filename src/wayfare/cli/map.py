@@ -94,7 +94,7 @@ def command(
         _refuse("a table", show=show, activity=activity)
 
     if show == "flows":
-        _refuse("flows", per=per, compare=compare or None, ramp=ramp, unit=unit)
+        _refuse("flows", per=per, times=None if times == 1 else times, compare=compare or None, ramp=ramp, unit=unit)
         flows = maps.map_flows(Diary.load(source), activity=activity, **zoning)
         for path in pictures:
             report.draw_flows(flows, path, **look, **_given(top=top))

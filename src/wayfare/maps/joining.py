@@ -81,7 +81,7 @@ def join_rows(table: pl.DataFrame, layer: Layer, columns: tuple[str, str]) -> Jo
 
     labels = polygon_names(layer, None if find_column(layer.table, NAME_COLUMNS) else columns[1])
     names = [" + ".join(dict.fromkeys(labels[at] for at in group)) for group in groups]
-    if (column := find_column(table, NAME_COLUMNS)) and table[column].dtype == pl.String:
+    if (column := find_column(table.drop(columns[0]), NAME_COLUMNS)) and table[column].dtype == pl.String:
         own = pl.DataFrame([ids, table[column].alias("name")]).drop_nulls().unique()
         for zone, name in own.filter(pl.col("id").is_unique() & ~pl.col("name").str.contains(r"^[\d.]+$")).rows():
             names[zone] = name

@@ -23,6 +23,7 @@ _INSET_HEIGHT, _INSET_MARGIN, _MOST_INSETS = 170.0, 10.0, 4
 _FINEST_DETAIL = 0.04  # page units
 HALF_LETTER = 4.0  # of a label, in page units
 _GRID = 64
+_FEWEST_FRAMED = 12
 _DEGREE_STEPS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30)
 
 
@@ -49,12 +50,13 @@ class BaseMap:
     height: float
 
     @classmethod
-    def around(cls, geometry: Array, *, insets: bool = False, bounds: Bounds | None = None) -> Self:
-        """A frame for these shapes in longitude and latitude, or for these `bounds`."""
+    def around(cls, geometry: Array, *, insets: bool = False, bounds: Bounds | None = None, least_m: float = 0) -> Self:
+        """A frame at least `least_m` across for these shapes in longitude and latitude, or else for `bounds`."""
         if bounds is not None:
             geometry = _bounded(bounds)
         groups = _far_apart(geometry) if insets and bounds is None else [geometry]
         project, centre, size = _extent(groups[0])
+        size = np.maximum(size, least_m if bounds is None else 0)
         inner = WIDTH - 2 * _MARGIN
         tall = float(np.clip(inner * size[1] / size[0], 0.4 * inner, 1.15 * inner))
         scale, floor = min(inner / size[0], tall / size[1]), _INSET_HEIGHT * (len(groups) > 1)
@@ -161,12 +163,12 @@ class BaseMap:
         return np.asarray(len(self.views) - 1 - np.argmin(beyond_m[::-1], axis=0))  # an inset wins a tie
 
 
-def busiest(lat: Floats, lon: Floats, weights: Floats) -> Bools:
-    """The positions worth framing: all, less any that are far from where most of the weight is."""
+def busiest(lat: Floats, lon: Floats, weights: Floats, *, reach: float = 3) -> Bools:
+    """The positions worth framing: all, less any beyond `reach` times the radius that holds most of the weight."""
     middle = np.quantile(to_xyz(lat, lon), 0.5, axis=1, weights=weights, method="inverted_cdf")
     away_m = distance_m(*from_xyz(*middle), lat, lon)
-    bulk_m = max(np.quantile(away_m, 0.75, weights=weights, method="inverted_cdf"), np.sort(away_m)[:12][-1] / 3)
-    return np.asarray(away_m <= 3 * bulk_m)
+    bulk_m = np.quantile(away_m, 0.75, weights=weights, method="inverted_cdf")
+    return np.asarray(away_m <= max(reach * bulk_m, np.sort(away_m)[:_FEWEST_FRAMED][-1]))
 
 
 def spaced_labels(points: Floats, names: Sequence[str], height: float, *, most: int = 80) -> list[Label]:

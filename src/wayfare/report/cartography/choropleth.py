@@ -13,6 +13,7 @@ from wayfare.core.types import Array, PathLike
 from wayfare.diary.summary import counted
 from wayfare.maps.breaks import PAPER_METHODS, Breaks
 from wayfare.maps.breaks.result import number_text
+from wayfare.maps.cells import cell_width_m
 from wayfare.maps.choropleth import HIDDEN, NO_DATA, SHOWN, Choropleth
 from wayfare.maps.shapes import inner_points
 from wayfare.report.cartography.base import BaseMap, Bounds, busiest, spaced_labels
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 MOST_CLASSES = 12
 _MOST_TABLE_ROWS = 5000
+_FEWEST_CELLS_ACROSS = 8
 _BORDER = "#33292880"
 _METHOD_NAMES = {
     "optimal": "Optimal breaks",
@@ -68,7 +70,8 @@ def draw_choropleth(
     table, geometry, is_cells = choropleth.table, choropleth.geometry, choropleth.resolution is not None
     found = [choropleth.breaks(k, method=name) for name in (PAPER_METHODS if compare else [method])]
     unit = unit or choropleth.unit
-    base = BaseMap.around(_framed(choropleth), insets=insets and not is_cells, bounds=bounds)
+    least_m = 0 if choropleth.resolution is None else _FEWEST_CELLS_ACROSS * cell_width_m(choropleth.resolution)
+    base = BaseMap.around(_framed(choropleth), insets=insets and not is_cells, bounds=bounds, least_m=least_m)
     shapes = base.place(geometry)
     graticule, degrees = base.graticule()
     over, words = base.furniture()

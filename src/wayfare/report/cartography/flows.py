@@ -48,12 +48,12 @@ def draw_flows(
     drawn = between.head(top)
     nodes = _nodes(drawn if drawn.height else flows.table, flows.table.filter(stays))
     lat, lon = nodes["lat"].to_numpy(), nodes["lon"].to_numpy()
-    framed = nodes.filter(busiest(lat, lon, nodes["trips"].to_numpy().astype(float)))["zone"]
+    framed = nodes.filter(busiest(lat, lon, np.ones(len(lat)), reach=4))["zone"]
     near = zones.table["zone"].is_in(framed.implode()).to_numpy()
     base = BaseMap.around(zones.geometry[near], bounds=bounds)
     points = base.points(lat, lon)
     within = nodes["within"].to_numpy()
-    radii = np.maximum(_LARGEST_RADIUS * np.sqrt(within / max(within.max(), 1)), _DOT)
+    radii = np.maximum(_LARGEST_RADIUS * np.sqrt(within / flows.table["trips"][0]), _DOT)
 
     graticule, words = base.graticule()
     land = base.place(zones.geometry)
@@ -67,7 +67,7 @@ def draw_flows(
         marks.append(arrows)
     marks.append(_circles(nodes, points, radii, named=not is_cells))
     if within.any():
-        keys.append(Key(f"{within.max():,} within a zone", _CIRCLE, "", "circle", 2 * _LARGEST_RADIUS))
+        keys.append(Key(f"{within.max():,} within a zone", _CIRCLE, "", "circle", 2 * radii.max()))
     furniture, scales = base.furniture()
     if labels and not is_cells:
         names = nodes["zone"].to_list()

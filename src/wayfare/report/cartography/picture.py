@@ -1,6 +1,7 @@
 """A sheet as a Matplotlib figure. Lengths here are inches from the top left."""
 
 import textwrap
+from functools import cache
 from pathlib import Path as FilePath
 from typing import Any
 
@@ -9,6 +10,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from matplotlib.patches import Circle, Rectangle
 from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
@@ -21,6 +23,7 @@ from wayfare.report.page.palette import INK
 _MARGIN, _GUTTER, _ROW, _SWATCH = 0.45, 0.3, 0.25, 0.34
 _LETTER = 0.0084  # inches that a letter takes, for each point of its size
 _FILE_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "wayfare", "pdf.fonttype": 42, "savefig.bbox": "standard"}
+_OTHER_SCRIPTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
 _UNDATED = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}  # the same map gives the same file
 
 
@@ -117,10 +120,16 @@ def _hatching(hatched: bool) -> dict[str, Any]:
     return {"hatch": "////", "hatchcolor": HATCH, "hatch_linewidth": 0.4} if hatched else {}
 
 
+@cache
+def _fonts() -> list[str]:
+    installed = {font.name for font in fontManager.ttflist}
+    return ["sans-serif", *(name for name in _OTHER_SCRIPTS if name in installed)]
+
+
 def _text(axes: Axes, x: float, y: float, text: str, size: float, **style: Any) -> None:
     printable = "".join(letter if letter >= " " or letter == "\n" else " " for letter in text)
     style.setdefault("va", "center")
-    axes.text(x, y, printable, fontsize=size, parse_math=False, usetex=False, **style)
+    axes.text(x, y, printable, fontsize=size, family=_fonts(), parse_math=False, usetex=False, **style)
 
 
 def _paragraph(page: Axes, x: float, y: float, text: str, width: float, size: float, **style: Any) -> float:
