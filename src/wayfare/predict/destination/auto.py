@@ -23,8 +23,8 @@ from wayfare.predict.destination.votes import KINDS, Votes, gather_votes
 from wayfare.predict.ranker import Groups, Ranker
 from wayfare.predict.splits import later_rows
 
-TRIPS_FOR_PRIOR, _TRIPS_FOR_RANKER, _MOST_LESSONS = 20_000, 20_000, 50_000
-_TREES = {"max_depth": 7, "min_sum_hessian_in_leaf": 3.0}
+TRIPS_FOR_PRIOR, _TRIPS_FOR_RANKER, _MOST_LESSONS = 20_000, 20_000, 60_000
+_TREES = {"max_depth": 7, "min_sum_hessian_in_leaf": 5.0, "feature_fraction": 0.35, "lambda_l2": 30.0}
 _NO_PRIOR = np.empty((0, 4))
 
 
@@ -124,7 +124,7 @@ class Auto(Method):
                 timings[number] = self._timing(self._history, prefix, votes, lesson.end)
                 seconds[number], held_out[number] = lesson.seconds_left, lesson.held_out
                 advance(1)
-        table, rounds, seed = table[: offsets[-1]], int(np.clip(count / 200, 30, 200)), self.settings.seed
+        table, rounds, seed = table[: offsets[-1]], int(np.clip(count / 200, 30, 250)), self.settings.seed
         settings = {**_TREES, "learning_rate": float(np.clip(8 / rounds, 0.1, 0.2))}
         with progress("Learning to rank destinations"):
             groups, chosen = Groups(table, offsets, table[:, LOG_ODDS]), chosen[: len(table)]

@@ -15,6 +15,7 @@ from wayfare.predict.destination.motion import NOW, ORIGIN, apart
 SHARE, BLUR = 3, 4
 _FARTHER = np.array([0.1, 0.3, 0.6, 1.2, 2.5])  # where a trip that ends at no candidate may end, in lengths so far
 _OWN_BONUS = 0.15  # among circles that hold about the same, prefer the one centred on the likeliest end
+_STAY = 0.04  # the gain that moves a circle off a place of the person's own that is certain
 _STEPS = np.array([0.3, 0.2, 0.1])  # in radii
 
 
@@ -64,7 +65,7 @@ def _held(rows: Floats, left: Floats, centre: Floats, radius_m: float, uphill: F
 def best_circles(rows: Floats, count: int, own: Array, radius_m: float, picked: Ints, circles: Floats) -> int:
     """Pick among the first `count` rows in turn; give each a centre and the probability that no earlier circle claimed.
 
-    A circle slides to where it holds most, unless it is mainly one of the person's `own` places.
+    A circle slides to to where it holds most. One on a likely place of the person's `own` moves only for a clear gain.
     """
     left, merits, uphill, trial = np.empty(len(rows)), np.empty(count), np.empty(3), np.empty(3)
     for other in range(len(rows)):
@@ -80,14 +81,14 @@ def best_circles(rows: Floats, count: int, own: Array, radius_m: float, picked: 
         circle = circles[rank]
         circle[0], circle[1], circle[2] = rows[best, 0], rows[best, 1], rows[best, 2]
         held = _held(rows, left, circle, radius_m, uphill)
-        pinned = own[best] and left[best] > 0.6 * held
+        worth = 0.002 * held + (_STAY * left[best] ** 2 if own[best] else 0.0)
         for step in _STEPS:
             _held(rows, left, circle, radius_m, uphill)
             length = math.sqrt(uphill[0] ** 2 + uphill[1] ** 2 + uphill[2] ** 2) + 1e-30
             for axis in range(3):
                 trial[axis] = circle[axis] + step * radius_m * uphill[axis] / length
             more = _held(rows, left, trial, radius_m, uphill)
-            if more > held * 1.002 and not pinned:
+            if more > held + worth:
                 held = more
                 circle[0], circle[1], circle[2] = trial[0], trial[1], trial[2]
         picked[rank], circle[SHARE] = best, min(held, circles[rank - 1, SHARE] if rank else 1.0)

@@ -72,15 +72,15 @@ class KnownEnds:
         self._ids, first, labels = np.unique(ids, return_index=True, return_inverse=True)
         self._centres = centres(np.concatenate([trips.xyz(side) for side in SIDES]), labels)
         self._owners = np.tile(trips.table["user_id"].to_numpy(), 2)[first]
-        self._people: set[str | None] = set(trips.table["user_id"].unique())
+        self.people: set[str | None] = set(trips.table["user_id"].unique())
         self._first_shared = first_shared_place
 
     def only_person(self) -> str | None:
-        return next(iter(self._people)) if len(self._people) == 1 else None
+        return next(iter(self.people)) if len(self.people) == 1 else None
 
     def place_at(self, user_id: str | None, point: Floats) -> int:
         """The nearest place that this person may use, or a new one."""
-        self._people.add(user_id)
+        self.people.add(user_id)
         near = np.flatnonzero(np.abs(self._centres[:, 0] - point[0]) <= PLACE_RADIUS_M)
         near = near[(self._ids[near] >= self._first_shared) | (self._owners[near] == user_id)]
         metres = np.linalg.norm(self._centres[near] - point, axis=1)

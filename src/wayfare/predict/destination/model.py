@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -19,9 +20,11 @@ from wayfare.diary.model import Diary
 from wayfare.learn.base import Model
 from wayfare.predict.destination.auto import Auto
 from wayfare.predict.destination.baselines import Commonest, Here
+from wayfare.predict.destination.comparators import BayesianNetwork, KernelRegression, Markov, Perceptron
 from wayfare.predict.destination.ends import KnownEnds, first_free_place, with_places
 from wayfare.predict.destination.method import Method, Settings
 from wayfare.predict.destination.motion import Prefix
+from wayfare.predict.destination.replay import Replay, replay_among
 from wayfare.predict.destination.tracker import (
     ANSWER,
     ARRIVAL,
@@ -32,8 +35,18 @@ from wayfare.predict.destination.tracker import (
     instants,
 )
 from wayfare.predict.destination.trips import COLUMNS, Trips, prefixes_of, whole_trips
+from wayfare.predict.destination.udtm import Udtm
 
-METHODS: dict[str, type[Method]] = {"auto": Auto, "here": Here, "commonest": Commonest}
+METHODS: dict[str, type[Method]] = {
+    "auto": Auto,
+    "udtm": Udtm,
+    "markov": Markov,
+    "bayes": BayesianNetwork,
+    "kernel": KernelRegression,
+    "mlp": Perceptron,
+    "here": Here,
+    "commonest": Commonest,
+}
 
 
 class DestinationModel(Model):
@@ -111,6 +124,20 @@ class DestinationModel(Model):
         self._require_fitted()
         return Tracker(self, self._person(None if user_id is None else str(user_id)))
 
+    @property
+    def people(self) -> list[str]:
+        """Everyone who has a trip in the history."""
+        self._require_fitted()
+        return sorted(user_id for user_id in tuple(self._ends.people) if user_id is not None)
+
+    def replay(self, user_id: object, *, k: int = 5) -> Replay:
+        """One of a person's latest trips, played to a fresh model that knows only their earlier ones."""
+        self._require_fitted()
+        with self._lock:
+            trips = Trips.joined(self._trips)
+        theirs = trips.table.with_row_index("row").filter(pl.col("user_id") == str(user_id)).sort("finished_at", "row")
+        return replay_among(trips.take(theirs["row"].to_numpy()), self._method.settings, k=k)
+
     def forget(self, user_id: object) -> int:
         """Drop a person's trips from the history and from later saves, and say how many there were.
 
@@ -122,7 +149,9 @@ class DestinationModel(Model):
             kept = trips.table["user_id"].ne_missing(str(user_id)).to_numpy()
             if not kept.all():
                 trips, learned = trips.take(kept), int(kept[: self._learned].sum())
-                self._method.reset(trips, learned)
+                method = copy(self._method)  # other threads go on answering from the old one meanwhile
+                method.reset(trips, learned)
+                self._method = method
                 self._learned, self._ends = learned, KnownEnds(trips, self._method.settings.first_shared_place)
             self._trips = [trips]
         return int((~kept).sum())

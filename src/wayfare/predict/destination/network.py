@@ -7,7 +7,7 @@ import numpy as np
 from wayfare.core.kernels import kernel
 from wayfare.core.types import Array
 
-_DECAY = 0.15
+_DECAY = 0.12
 
 
 def new_layers(widths: list[int], random: np.random.Generator) -> list[Array]:

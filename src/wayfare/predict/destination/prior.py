@@ -23,9 +23,9 @@ from wayfare.predict.destination.network import Optimiser, forward, new_layers
 from wayfare.predict.destination.trips import Trips
 
 _CELLS, _HIDDEN, _BATCH = 1024, [256, 192, 128], 256
-_WAVES = {NOW: 96, ORIGIN: 48}  # how many sine waves describe each position
+_WAVES = {NOW: 240, ORIGIN: 32}  # how many sine waves describe each position
 _SCALARS = 32
-_WAVELENGTHS_M = 600.0, 40_000.0
+_WAVELENGTHS_M = 250.0, 20_000.0
 
 # Which band a cell lies in, ahead of the trip and to its side, looked up by steps of 50 m.
 _STEP_M, _STEPS = 50.0, 256

@@ -21,7 +21,7 @@ _FEWEST_EARLIER, _MOST_EARLIER, _MOST_STEPS = 3, 3000, 120
 class Replay:
     """`fixes` has step, time, lat and lon. `answers` has step, time, the columns of `predict`, and `correct`."""
 
-    trip_id: int
+    trip_id: int | None  # a model's history keeps no trip ids
     fixes: pl.DataFrame
     answers: pl.DataFrame
 
@@ -31,7 +31,13 @@ def replay(diary: Diary, user_id: str, *, trip_id: int | None = None, k: int = 5
 
     By default it is the one with the most fixes among their last ten. No other person's data is used.
     """
-    k, trips = check_k(k), whole_trips(diary.of_people([user_id]))
+    settings = Settings(seed=seed, first_shared_place=first_free_place(diary))
+    return replay_among(whole_trips(diary.of_people([user_id])), settings, trip_id=trip_id, k=k)
+
+
+def replay_among(trips: Trips, settings: Settings, *, trip_id: int | None = None, k: int = 5) -> Replay:
+    """`replay`, given one person's trips in order of their end."""
+    k = check_k(k)
     table = trips.table.with_row_index("row")
     table = table.with_columns(earlier=table["finished_at"].search_sorted(table["started_at"], side="right"))
     table = table.filter(pl.col("earlier") >= _FEWEST_EARLIER)
@@ -39,11 +45,10 @@ def replay(diary: Diary, user_id: str, *, trip_id: int | None = None, k: int = 5
     if table.is_empty():
         raise NotEnoughDataError(f"A replay needs a trip of this person's with {_FEWEST_EARLIER} others before it.")
     chosen = table.sort("fixes", "row").row(-1, named=True)
-    settings = Settings(seed=seed, first_shared_place=first_free_place(diary))
     method = Auto(settings)
     method.learn(with_places(trips.take(np.arange(chosen["earlier"])[-_MOST_EARLIER:]), settings.first_shared_place))
 
-    trip: Trips = trips.take(np.array([chosen["row"]]))
+    trip = trips.take(np.array([chosen["row"]]))
     shown = np.unique(np.linspace(0, chosen["fixes"] - 1, _MOST_STEPS).round().astype(np.int64))
     fixes = trip.fixes()[shown].with_row_index("step").cast({"step": pl.Int64})
     rows = [
@@ -54,4 +59,4 @@ def replay(diary: Diary, user_id: str, *, trip_id: int | None = None, k: int = 5
     answers = pl.DataFrame(rows, {**fixes.select("step", "time").schema, **ANSWER}, orient="row")
     answers = answers.with_columns(end_lat=chosen["destination_lat"], end_lon=chosen["destination_lon"])
     correct = distance_expr("lat", "lon", "end_lat", "end_lon") <= settings.radius_m
-    return Replay(chosen["trip_id"], fixes, answers.with_columns(correct=correct).drop("end_lat", "end_lon"))
+    return Replay(chosen.get("trip_id"), fixes, answers.with_columns(correct=correct).drop("end_lat", "end_lon"))

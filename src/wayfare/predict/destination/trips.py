@@ -67,8 +67,7 @@ class Trips:
         """The trips with these row numbers, or under this mask."""
         rows = np.arange(len(self))[rows]
         sizes = np.diff(self.offsets)[rows]
-        wanted = np.repeat(self.offsets[rows] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
-        return self.of(self.table[rows], self.fixes()[wanted])
+        return self.of(self.table[rows], self.fixes()[spanned(self.offsets[rows], sizes)])
 
     def xyz(self, side: str = "destination") -> Floats:
         return np.column_stack(to_xyz(self.table[f"{side}_lat"].to_numpy(), self.table[f"{side}_lon"].to_numpy()))
@@ -93,6 +92,11 @@ class Trips:
         lat, lon = self.lat[part], self.lon[part]
         user_id = self.table.get_column("user_id").item(int(row))
         return Prefix(user_id, state_after(self.times[part], lat, lon), lat, lon, history_until)
+
+
+def spanned(firsts: Ints, sizes: Ints) -> Ints:
+    """Every index in these runs, one run after another."""
+    return np.asarray(np.repeat(firsts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum()))
 
 
 def whole_trips(source: Diary | TableLike) -> Trips:

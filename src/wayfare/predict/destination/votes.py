@@ -38,6 +38,7 @@ END, PLACE, SECONDS_LEFT, AGE, WIDTH = KINDS, KINDS + 3, KINDS + 4, KINDS + 5, K
 HABITS = 5
 
 _MOST_OWN, _MOST_PER_CELL = 400, 80
+_PROBES = 60.0 * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])  # a street may run along the edge of a cell
 _NO_TRIPS = np.empty(0, np.int64)
 
 
@@ -77,15 +78,17 @@ def entries_below(entries: Ints, key: int) -> int:
 
 @kernel
 def _passing(state: Floats, bulk: Ints, recent: Ints, facts: Floats, person: int, visible: int, found: Ints) -> int:
-    """Other people's latest trips through this cell: those from a like origin, then any."""
-    count = 0
+    """Other people's latest trips through this cell or a close neighbour: those from a like origin, then any."""
+    count, x, y, z = 0, state[now.NOW], state[now.NOW + 1], state[now.NOW + 2]
     for kind in range(past.PASSED_FROM, past.PASSED - 1, -1):
-        key = cell_key(kind, state[now.NOW], state[now.NOW + 1], state[now.NOW + 2], state, now.ORIGIN)
-        before, tried = count, 0
-        for part in range(2):
-            entries = bulk if part else recent
-            at = entries_below(entries, key + visible) - 1
-            while at >= 0 and entries[at] >= key and count - before < _MOST_PER_CELL and tried < 8 * _MOST_PER_CELL:
+        full, tried, home = count + _MOST_PER_CELL, 0, cell_key(kind, x, y, z, state, now.ORIGIN)
+        for probe in range(2 * len(_PROBES)):
+            entries, shift = bulk if probe % 2 else recent, _PROBES[probe // 2]
+            key = cell_key(kind, x + shift[0], y + shift[1], z + shift[2], state, now.ORIGIN)
+            if count == full or (key == home and probe >= 2):
+                continue
+            at, before = entries_below(entries, key + visible) - 1, count
+            while at >= 0 and entries[at] >= key and count < full and tried < 8 * _MOST_PER_CELL:
                 trip = entries[at] - key
                 fresh = facts[trip, past.PERSON] != person
                 for earlier in range(before):
