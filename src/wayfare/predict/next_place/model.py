@@ -126,7 +126,13 @@ class NextPlaceModel(Model):
     def people(self) -> list[str]:
         """Everyone with stops in the history."""
         self._require_fitted()
-        return sorted(self._people)
+        return sorted(self._spans)
+
+    @property
+    def people(self) -> list[str]:
+        """Those whose stops the model holds."""
+        self._require_fitted()
+        return list(self._spans)
 
     def forget(self, user_id: Any) -> None:
         """Drop this person's stops. What was learned from everyone together stays, and holds no place or id."""
@@ -184,7 +190,7 @@ class NextPlaceModel(Model):
 
     def _keep(self, history: pl.DataFrame) -> None:
         self._history = history
-        for derived in ("_crowd", "_people"):
+        for derived in ("_crowd", "_spans"):
             vars(self).pop(derived, None)
 
     @cached_property
@@ -192,13 +198,13 @@ class NextPlaceModel(Model):
         return Crowd(self._history if self.method == "auto" else self._history.clear())
 
     @cached_property
-    def _people(self) -> dict[str, tuple[int, int]]:
+    def _spans(self) -> dict[str, tuple[int, int]]:
         history, offsets = self._history, run_offsets(self._history["user_id"])
         spans = zip(history["user_id"].gather(offsets[:-1]), offsets[:-1], np.diff(offsets), strict=True)
         return {user_id: (int(first), int(count)) for user_id, first, count in spans}
 
     def _history_of(self, user_id: Any) -> pl.DataFrame:
-        return self._history.slice(*self._people.get(str(user_id), (0, 0)))
+        return self._history.slice(*self._spans.get(str(user_id), (0, 0)))
 
     def _parts(self) -> tuple[dict[str, Any], dict[str, Any]]:
         tables = {"history": self._history, "types": self._types}

@@ -1,0 +1,55 @@
+"""People keep to their modes, most of all on the same route. A person's legs lend each other their evidence."""
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from wayfare.core.kernels import run_offsets
+from wayfare.core.types import Floats, Ints
+
+_ROUNDS = 2
+_PERSON_WEIGHT, _PERSON_PRIOR_LEGS = 0.7, 10.0
+_SOFTENING = 1.4  # the lent evidence is not independent of the leg's own
+_BLOCK, _REACH = 400, 1000  # legs are compared in blocks, with those this many rows either side
+_LEAST_LIKENESS = 0.03
+
+
+def with_habits(own: Floats, known: Ints, user_ids: pl.Series, routes: pl.DataFrame, usual: Floats) -> Floats:
+    """Probabilities by leg and mode, from each leg's `own`. A `known` mode (-1 for none) is lent as certain.
+
+    `routes` are the legs' marks, and `usual` the modes' shares among all people.
+    """
+    offsets = run_offsets(user_ids)
+    person = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    alike, shares = _likeness(routes, person), own
+
+    def surprise(votes: Floats, prior_legs: float) -> Floats:
+        return np.log((votes + prior_legs * usual) / (votes.sum(axis=1, keepdims=True) + prior_legs) / usual)
+
+    for _ in range(_ROUNDS):
+        shares = np.where(known[:, None] < 0, shares, known[:, None] == np.arange(len(usual)))
+        others = np.maximum(np.add.reduceat(shares, offsets[:-1])[person] - shares, 0)
+        logs = np.log(own + 1e-4) + _PERSON_WEIGHT * surprise(others, _PERSON_PRIOR_LEGS) + surprise(alike @ shares, 1)
+        shares = _normalised(np.exp(logs))
+    return _normalised(shares ** (1 / _SOFTENING))
+
+
+def _normalised(odds: Floats) -> Floats:
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def _likeness(routes: pl.DataFrame, person: Ints) -> sparse.coo_array:
+    """The squared cosine between the marks of each two legs of one person."""
+    count, leg = len(person), routes["leg"].to_numpy()
+    squares = np.unique(routes["key"].to_numpy(), return_inverse=True)[1]
+    theirs, column = np.unique(squares * count + person[leg], return_inverse=True)
+    marks = sparse.csr_array((np.bincount(leg)[leg] ** -0.5, (leg, column)), shape=(count, len(theirs)))
+    first_row, found = np.searchsorted(person, person), []
+    for first in range(0, count, _BLOCK):
+        low = max(first - _REACH, first_row[first])
+        pairs = (marks[first : first + _BLOCK] @ marks[low : first + _BLOCK + _REACH].T).tocoo()
+        row, other = pairs.row + first, pairs.col + low
+        kept = (row != other) & (np.abs(row - other) <= _REACH) & (pairs.data > _LEAST_LIKENESS)
+        found.append((pairs.data[kept] ** 2, row[kept], other[kept]))
+    values, rows, others = map(np.concatenate, zip(*found, strict=True))
+    return sparse.coo_array((values, (rows, others)), shape=(count, count))
