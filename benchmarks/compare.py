@@ -140,17 +140,20 @@ def dice():
         "diagonal band": (abs(rows - columns + 15) < 7) & box(45, 55, 60, 70),
         "two 14 × 14": box(51, 75, 14, 14) | box(103, 141, 14, 14),
     }
-    print("Mean Dice of ten draws: default, max-T per pixel, cluster mass at p < 0.001 and at p < 0.01")
-    scores, mask = [], oasis()[1]
-    for name, patch in patches.items():
-        draws = []
-        for seed in range(10):
-            images, groups = planted(patch, seed)
-            found = [wf.compare_groups(images, groups, mask=mask, method=m).significant for m in ("auto", "pixelwise")]
-            draws.append([dice_of(each, patch) for each in found + cluster_mass(images, groups, mask, seed + 1000)])
-        scores.append(np.mean(draws, axis=0))
-        print(f"  {name}: {scores[-1].round(2)}", flush=True)
-    print(f"  mean: {np.mean(scores, axis=0).round(2)}")
+    mask = oasis()[1]
+    for size, seeds in ((0.6, range(10)), (0.45, range(10, 13))):
+        print(f"Raised by {size} SD, {len(seeds)} draws. Dice: default, max-T, cluster mass at p < 0.001 and < 0.01")
+        scores = []
+        for name, patch in patches.items():
+            draws = []
+            for seed in seeds:
+                images, groups = planted(patch, seed, size)
+                ours = [wf.compare_groups(images, groups, mask=mask, method=method) for method in ("auto", "pixelwise")]
+                found = [result.significant for result in ours] + cluster_mass(images, groups, mask, seed + 1000)
+                draws.append([dice_of(each, patch) for each in found])
+            scores.append(np.mean(draws, axis=0))
+            print(f"  {name}: {scores[-1].round(2)}", flush=True)
+        print(f"  mean: {np.mean(scores, axis=0).round(3)}")
 
 
 def print_alarms(name, is_alarm, runs=RUNS):

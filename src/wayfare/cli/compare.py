@@ -159,12 +159,10 @@ def _images(
     from wayfare.compare.groups import compare_groups
     from wayfare.compare.normality import normality_map
     from wayfare.compare.roster import roster_of_images
-    from wayfare.formats.images import IMAGE_ENDINGS, read_images
+    from wayfare.formats.images import read_images
     from wayfare.formats.tables import write_table
 
-    ours = ["regions.png", "regions-normality.png", *(f"regions-mask{ending}" for ending in IMAGE_ENDINGS)]
-    earlier = [output / name for name in ours] if output else []
-    images = read_images(sources, stacks=stacks, skip=[*earlier, *filter(None, [mask_file])])
+    images = read_images(sources, stacks=stacks, mask=mask_file)
     names = ["regions.csv", f"regions-mask{images.ending}", "regions.png"] + ["regions-normality.png"] * normality
     paths = _paths(output, names, table, mask_file, *sources)
     roster, groups = roster_of_images(table, images.files, columns=columns)

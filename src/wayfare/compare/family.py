@@ -14,7 +14,7 @@ from wayfare.compare.windows import Level
 from wayfare.core.progress import progress
 from wayfare.core.types import Array, Floats, Ints
 
-_HANDICAP = 0.4  # of the chance maximum, √(2 ln boxes), so that the many small boxes do not drown the large
+_HANDICAP = 0.3  # of the chance maximum, √(2 ln boxes), so that the many small boxes do not drown the large
 
 
 class Summaries(NamedTuple):

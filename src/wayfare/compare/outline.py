@@ -17,8 +17,10 @@ from wayfare.core.types import Array, Bools, Floats, Ints
 
 _MARGIN = 12
 _SMOOTHING = 1.2  # pixels
-_FREE_FORM = 1.05  # how much more than a box a free outline must explain
+_COHESION = 4.0  # the log odds of being inside, for a pixel whose neighbours all are
+_EDGE_COST = 0.75  # the log likelihood that a free outline must gain over a box, for each pixel of its edge
 _CUT = 0.55  # of the level inside; a little over half, or outlines follow streaks of noise
+_ALIKE = 1.6  # touching regions are one unless the first is this many times as strong
 _ROUNDS = 6
 
 
@@ -27,19 +29,22 @@ def outline_regions(field: Field, found: Significant, *, removal: str | None = N
     free = field.weights > 0
     labels = np.zeros(free.shape, np.int64)
     leak = _Leak(field, removal)
-    p_values: list[float] = []
+    p_values: dict[int, float] = {}
     for seed, direction in _unexplained(field, found, labels, leak):
-        view, region = _grow(field.effects, direction, free, seed)
-        if witness := _witness(field, found, direction, labels, view, region, seed):
+        view, region = _grow(leak, direction / field.noise, free, seed)
+        signal = np.tensordot(direction, field.effects[(slice(None), *view)], 1)
+        if witness := _witness(found, signal, field.weights[view] > 0, labels[view], view, region, seed):
             region[_within(witness[0], view)] = True
-            p_values.append(witness[1])
-        number = len(p_values) if witness else _neighbour(field.effects, direction, labels, seed)
+            number = _like_neighbour(signal, labels[view], region & free[view]) or len(p_values) + 1
+            p_values[number] = min(p_values.get(number, 1.0), witness[1])
+        else:
+            number = _like_neighbour(signal, labels[view], region)
         if number:
             region &= free[view]
             labels[view][region] = number
             free[view] &= ~region
             leak.remove(view, region)
-    return labels, np.array(p_values)
+    return labels, np.array(list(p_values.values()))
 
 
 def patches(kinds: Ints, p_map: Floats) -> tuple[Ints, Floats]:
@@ -59,9 +64,8 @@ def _unexplained(field: Field, found: Significant, labels: Ints, leak: "_Leak") 
     for seed, needed in zip(found.boxes(), np.sqrt(odds(found.critical) / odds(found.observed)), strict=True):
         if labels[seed].all():
             continue
-        effects, clear = field.effects[(slice(None), *seed)], labels[seed] == 0
-        whole = effects.reshape(len(effects), -1).sum(axis=1, dtype=np.float64)
-        rest = effects[:, clear].sum(axis=1, dtype=np.float64) - leak.within(seed, clear)
+        whole = field.effects[(slice(None), *seed)].reshape(len(field.effects), -1).sum(axis=1, dtype=np.float64)
+        rest = leak.without(seed)[:, labels[seed] == 0].sum(axis=1, dtype=np.float64)
         if whole.any() and rest @ whole >= needed * (whole @ whole):
             yield seed, whole / np.linalg.norm(whole)
 
@@ -82,17 +86,20 @@ class _Leak:
             self._spread -= (effects / self._field.weights[view][region]).sum(axis=1)
             self._room -= self._pattern[view][region].sum()
 
-    def within(self, box: Box, pixels: Bools) -> Floats | float:
+    def without(self, box: Box) -> Array:
+        """The effects in a box, less what the regions removed so far have spread there."""
+        effects = self._field.effects[(slice(None), *box)]
         if not self._active or self._room <= 0:
-            return 0.0
-        return self._spread * float((self._pattern[box] * self._field.weights[box])[pixels].sum() / self._room)
+            return effects
+        spread = np.multiply.outer(self._spread / self._room, self._pattern[box] * self._field.weights[box])
+        return np.asarray(effects - spread, np.float32)
 
 
 def _within(box: Box, view: Box) -> Box:
     return tuple(slice(side.start - on.start, side.stop - on.start) for side, on in zip(box, view, strict=True))
 
 
-def _grow(effects: Array, direction: Floats, free: Bools, seed: Box) -> tuple[Box, Bools]:
+def _grow(leak: _Leak, weights: Floats, free: Bools, seed: Box) -> tuple[Box, Bools]:
     """The outline around a seed, in a view that widens until it holds it."""
     margin = max(_MARGIN, *(side.stop - side.start for side in seed))
     while True:
@@ -100,7 +107,7 @@ def _grow(effects: Array, direction: Floats, free: Bools, seed: Box) -> tuple[Bo
             slice(max(side.start - margin, 0), min(side.stop + margin, length))
             for side, length in zip(seed, free.shape, strict=True)
         )
-        signal = np.tensordot(direction.astype(np.float32), effects[(slice(None), *view)], 1) * free[view]
+        signal = np.tensordot(weights.astype(np.float32), leak.without(view), 1) * free[view]
         region = _outline(signal, free[view], _within(seed, view))
         if not region.any() or not any(
             (side.start == 0 < on.start) or (side.stop + on.start == on.stop < length)
@@ -111,14 +118,15 @@ def _grow(effects: Array, direction: Floats, free: Bools, seed: Box) -> tuple[Bo
 
 
 def _outline(signal: Array, free: Bools, seed: Box) -> Bools:
-    """A box or a free form, whichever better explains the signal as one raised level."""
+    """A box or a free form, whichever better explains the signal, which is in standard errors, as one raised level."""
     start = np.zeros_like(free)
     start[seed] = free[seed]
     if signal[start].sum() <= 0:
         return np.zeros_like(free)
     box = _best_box(signal, free, seed)
-    form = _best_form(signal, free, start)
-    return form if _explained(signal, form) > _FREE_FORM * _explained(signal, box) else box
+    form = _sharpened(signal, free, _best_form(signal, free, start, box))
+    gain = (_explained(signal, form) - _explained(signal, box)) / 2
+    return form if gain > _EDGE_COST * (form & ~ndimage.binary_erosion(form)).sum() else box
 
 
 def _explained(signal: Array, region: Bools) -> float:
@@ -145,12 +153,11 @@ def _best_box(signal: Array, free: Bools, seed: Box) -> Bools:
     return region
 
 
-def _best_form(signal: Array, free: Bools, start: Bools) -> Bools:
-    """The pixels joined to `start` where the smoothed signal is above half their own mean."""
+def _best_form(signal: Array, free: Bools, start: Bools, region: Bools) -> Bools:
+    """The pixels joined to `start` where the smoothed signal is above half their own mean, from a first guess."""
     cover = ndimage.gaussian_filter(free.astype(np.float32), _SMOOTHING, truncate=2.5)
     smooth = ndimage.gaussian_filter(signal, _SMOOTHING, truncate=2.5) / np.maximum(cover, 1e-6)
     peak = np.unravel_index(np.where(start, smooth, -np.inf).argmax(), smooth.shape)
-    region = start
     for _ in range(_ROUNDS):
         parts = ndimage.label(free & (smooth > _CUT * signal[region].mean()))[0]
         if not parts[peak] or np.array_equal(region, grown := parts == parts[peak]):
@@ -159,8 +166,22 @@ def _best_form(signal: Array, free: Bools, start: Bools) -> Bools:
     return region
 
 
+def _sharpened(signal: Array, free: Bools, region: Bools) -> Bools:
+    """Settle each pixel near the edge by its own evidence and its neighbours' votes."""
+    level = signal[region].mean()
+    evidence = level * (signal - level / 2)
+    cover = np.maximum(ndimage.uniform_filter(free.astype(np.float32), 3), 1e-6)
+    for _ in range(_ROUNDS):
+        votes = ndimage.uniform_filter(region.astype(np.float32), 3) / cover
+        settled = free & (votes > 1e-3) & (evidence + _COHESION * (2 * votes - 1) > 0)
+        if not settled.any() or np.array_equal(settled, region):
+            break
+        region = settled
+    return region
+
+
 def _witness(
-    field: Field, found: Significant, direction: Floats, labels: Ints, view: Box, region: Bools, seed: Box
+    found: Significant, signal: Array, varies: Bools, labels: Ints, view: Box, region: Bools, seed: Box
 ) -> tuple[Box, float] | None:
     """The significant box, clear of other regions, that adds the fewest pixels to this one; and its p-value."""
     corner, end = np.array([[side.start, side.stop] for side in view]).T
@@ -169,9 +190,8 @@ def _witness(
     touched = region.copy()
     if not region.any():
         touched[_within(seed, view)] = True
-    signal = np.tensordot(direction, field.effects[(slice(None), *view)], 1)
-    outside = (field.weights[view] > 0) & ~region
-    clashes, shared, added, effect = _box_sums(np.stack([labels[view] > 0, touched, outside, signal]), starts, stops)
+    images = np.stack([labels > 0, touched, varies & ~region, signal])
+    clashes, shared, added, effect = _box_sums(images, starts, stops)
     fit = np.flatnonzero((clashes < 0.5) & (shared > 0.5) & (effect > 0))
     if not len(fit):
         return None
@@ -192,7 +212,10 @@ def _box_sums(images: Floats, starts: Ints, stops: Ints) -> Floats:
     return sums
 
 
-def _neighbour(effects: Array, direction: Floats, labels: Ints, seed: Box) -> int:
-    """The region that has most of the seed, if it differs in the same direction there; or else 0."""
-    number = int(np.bincount(labels[seed].ravel(), minlength=2)[1:].argmax()) + 1
-    return number if direction @ effects[(slice(None), *seed)][:, labels[seed] == number].sum(axis=1) > 0 else 0
+def _like_neighbour(signal: Array, labels: Ints, region: Bools) -> int:
+    """An earlier region that this one touches, and that differs in the same way about as strongly; or else 0."""
+    if labels.any() and region.any():
+        for number in np.unique(labels[ndimage.binary_dilation(region) & (labels > 0)]):
+            if 0 < signal[labels == number].mean() < _ALIKE * signal[region].mean():
+                return int(number)
+    return 0

@@ -23,6 +23,7 @@ class Field:
     effects: Array  # contrasts × pixels
     weights: Array  # 0 where a pixel is constant or outside the mask
     means: Array  # filled only if levels were divided out
+    noise: float  # the standard error of an effect
 
 
 def search_tree(
@@ -66,7 +67,8 @@ def _summarise(stack: Stack, relabellings: Relabellings, side: int) -> tuple[Fie
     """One pass over the images: the field, each image's sum in each leaf, and its gaps there if any has gaps."""
     box, contrasts = box_of(stack.mask), relabellings.contrasts[0]
     shape, axes = stack.mask[box].shape, tuple(range(-stack.mask.ndim, 0))
-    field = Field(box, np.zeros((len(contrasts), *shape), np.float32), np.zeros(shape), np.zeros(shape))
+    effects = np.zeros((len(contrasts), *shape), np.float32)
+    field = Field(box, effects, np.zeros(shape), np.zeros(shape), relabellings.design.freedom**-0.5)
     leaves = np.zeros((len(stack), *(-(-length // side) for length in shape)), np.float32)
     gaps = None
     for slab in stack.slabs(box, multiple=side):

@@ -2,9 +2,10 @@
 
 import glob
 import os
+import re
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ NIFTI, NUMPY, TIFF, JPEG = (".nii.gz", ".nii"), (".npy", ".npz"), (".tif", ".tif
 IMAGE_ENDINGS = (".png", *JPEG, *TIFF, *NIFTI, *NUMPY)
 MAX_VALUES = 1 << 32  # pixels in all the images together
 _TIFF_GEOMETRY = (282, 283, 296, 33550, 33922, 34264, 34735, 34736, 34737)  # resolution, then GeoTIFF's tags
+_NO_DATA = re.compile(r"\.|regions(-mask|-normality)?\.")  # hidden files, and what an earlier comparison wrote
 _SAME_PLACE_MM = 0.01
 
 
@@ -85,15 +87,13 @@ def ending_of(path: PathLike) -> str:
     return next((ending for ending in IMAGE_ENDINGS if os.fspath(path).lower().endswith(ending)), "")
 
 
-def read_images(
-    source: PathLike | Iterable[PathLike], *, stacks: bool = False, skip: Collection[PathLike] = ()
-) -> Images:
-    """The images in these files, folders and globs, in order of name, but for the files and folders in `skip`.
+def read_images(source: PathLike | Iterable[PathLike], *, stacks: bool = False, mask: PathLike | None = None) -> Images:
+    """The images in these files, folders and globs, in order of name, but for the `mask` if it is among them.
 
     A lone file is a stack, as is every file if `stacks`: its images are a TIFF's pages, or lie along a NumPy array's
     first axis or a NIfTI's last. Colour becomes grey.
     """
-    files = _list_files([source] if isinstance(source, str | os.PathLike) else source, skip)
+    files = _list_files([source] if isinstance(source, str | os.PathLike) else source, mask)
     images = None
     with progress("Reading images", len(files)) as advance:
         for file in files:
@@ -111,23 +111,18 @@ def read_images(
     return images
 
 
-def _list_files(sources: Iterable[PathLike], skip: Collection[PathLike]) -> list[Path]:
-    skipped = {Path(path).resolve() for path in skip}
+def _list_files(sources: Iterable[PathLike], mask: PathLike | None) -> list[Path]:
     files: dict[Path, Path] = {}
     for source in map(Path, sources):
         if source.is_file():
             found = [source]
         else:
             matches = source.rglob("*") if source.is_dir() else map(Path, glob.glob(str(source), recursive=True))  # noqa: PTH207
-            found = [file for file in matches if ending_of(file) and file.is_file() and not file.name.startswith(".")]
+            found = [file for file in matches if ending_of(file) and file.is_file() and not _NO_DATA.match(file.name)]
             if not found:
                 raise InputError(f"No images in {source}." if source.is_dir() else f"{source} does not exist.")
-        unwanted = skipped - {source.resolve(), *source.resolve().parents} if source.is_dir() else skipped
-        for file in found:
-            place = file.parent.resolve() / file.name
-            if file.resolve() not in skipped and (file is source or unwanted.isdisjoint(place.parents)):
-                files.setdefault(place, file)
-    return sorted(files.values())
+        files |= {file.parent.resolve() / file.name: file for file in found}
+    return sorted(file for file in files.values() if mask is None or file.resolve() != Path(mask).resolve())
 
 
 def _load(path: Path, *, stack: bool) -> _Loaded:
