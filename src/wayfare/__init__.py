@@ -36,6 +36,6 @@ _HOMES = {
     "class_breaks": "maps.breaks",
     "compare_groups": "compare",
     "load_model": "workflow.models",
-    **{name: name for name in ("fuzzy", "learn", "simulate")},
+    **{name: name for name in ("compare", "forecast", "fuzzy", "learn", "maps", "report", "simulate")},
 }
 __getattr__, __dir__, __all__ = lazy_names(__name__, _HOMES)

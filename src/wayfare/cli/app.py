@@ -1,5 +1,6 @@
 """The table of commands, and what happens around each: warnings, errors and the exit status."""
 
+import importlib
 import logging
 import sys
 import warnings
@@ -20,13 +21,12 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-COMMANDS = "demo run diary train predict evaluate report match edit export map breaks forecast fuzzy compare serve"
-for _name in COMMANDS.split():
-    try:
-        _module = __import__(f"wayfare.cli.{_name}", fromlist=["command"])
-    except ModuleNotFoundError:
-        continue
-    app.command(_name)(_module.command)
+COMMANDS = (
+    *("demo", "run", "diary", "train", "predict", "evaluate", "report", "match", "edit", "export"),
+    *("map", "breaks", "forecast", "fuzzy", "compare", "serve"),
+)
+for _name in COMMANDS:
+    app.command(_name)(importlib.import_module(f"wayfare.cli.{_name}").command)
 
 
 @app.callback(invoke_without_command=True)

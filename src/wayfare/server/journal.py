@@ -1,0 +1,110 @@
+"""What must outlive the process: acknowledged fixes, and who has been forgotten."""
+
+import asyncio
+import hashlib
+import sqlite3
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from wayfare.core.errors import StorageError
+from wayfare.core.types import PathLike
+
+Row = tuple[int, float, float, float | None, str | None]  # microseconds, lat, lon, accuracy_m, trip_id
+Result = TypeVar("Result")
+
+FILE = "fixes.sqlite"
+_VERSION = 1
+_SETUP = f"""
+PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;
+CREATE TABLE IF NOT EXISTS fixes (
+    user_id TEXT NOT NULL, time INTEGER NOT NULL, lat REAL NOT NULL, lon REAL NOT NULL, accuracy_m REAL, trip_id TEXT,
+    received REAL NOT NULL, UNIQUE (user_id, time));
+CREATE TABLE IF NOT EXISTS forgotten (digest TEXT PRIMARY KEY);
+PRAGMA user_version = {_VERSION};
+"""
+_GATHER_S = 0.004  # a commit waits this long for others to share it
+
+
+def digest(user_id: str) -> str:
+    """Stands for a forgotten person, so that their id is not kept in the clear."""
+    return hashlib.sha256(user_id.encode()).hexdigest()
+
+
+class Journal:
+    """SQLite on a thread of its own. Fixes that arrive together share one commit."""
+
+    def __init__(self, folder: PathLike) -> None:
+        path = Path(folder, FILE)
+        try:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.touch(mode=0o600)
+            self._database = sqlite3.connect(path, check_same_thread=False)
+            if self._database.execute("PRAGMA user_version").fetchone()[0] > _VERSION:
+                raise StorageError(f"{path} was written by a later Wayfare. Upgrade Wayfare to open it.")
+            self._database.executescript(_SETUP)
+        except (OSError, sqlite3.Error) as error:
+            raise StorageError(f"Cannot keep the service's state in {path}: {error}.") from error
+        self._thread = ThreadPoolExecutor(1)
+        self._waiting: list[tuple[Any, ...]] = []
+        self._commit: asyncio.Task[None] | None = None
+
+    async def record(self, fixes: Iterable[tuple[str, Row]]) -> None:
+        """Returns once they are on disk."""
+        now = time.time()
+        self._waiting += ((user_id, *row, now) for user_id, row in fixes)
+        self._commit = self._commit or asyncio.create_task(self._commit_waiting())
+        await asyncio.shield(self._commit)
+
+    async def forget(self, user_id: str) -> int:
+        """Erase a person's fixes, from the file's free pages and its log too, and say how many there were."""
+        self._waiting = [row for row in self._waiting if row[0] != user_id]
+
+        def erase() -> int:
+            with self._database:
+                self._database.execute("INSERT OR IGNORE INTO forgotten VALUES (?)", [digest(user_id)])
+                count = self._database.execute("DELETE FROM fixes WHERE user_id = ?", [user_id]).rowcount
+            self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            return count
+
+        return await self._run(erase)
+
+    async def fixes_of(self, user_id: str, after: int, limit: int) -> list[Row]:
+        query = """
+            SELECT time, lat, lon, accuracy_m, trip_id FROM fixes
+            WHERE user_id = ? AND time > ? ORDER BY time LIMIT ?"""
+        return await self._run(lambda: self._database.execute(query, [user_id, after, limit]).fetchall())
+
+    def forgotten(self) -> set[str]:
+        return {row[0] for row in self._database.execute("SELECT digest FROM forgotten")}
+
+    def recent(self, idle_s: float, span_us: int) -> Iterable[tuple[str, Row]]:
+        """As they arrived, the last `span_us` of fixes of everyone heard from in the last `idle_s`."""
+        query = """
+            SELECT user_id, time, lat, lon, accuracy_m, trip_id FROM fixes
+            JOIN (SELECT user_id, max(time) AS latest FROM fixes GROUP BY user_id HAVING max(received) > ?)
+            USING (user_id)
+            WHERE time > latest - ? ORDER BY fixes.rowid"""
+        return ((row[0], row[1:]) for row in self._database.execute(query, [time.time() - idle_s, span_us]))
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self._database.close()
+
+    async def _commit_waiting(self) -> None:
+        await asyncio.sleep(_GATHER_S)
+        rows, self._waiting, self._commit = self._waiting, [], None
+
+        def insert() -> None:
+            with self._database:
+                self._database.executemany("INSERT OR IGNORE INTO fixes VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+
+        await self._run(insert)
+
+    async def _run(self, work: Callable[[], Result]) -> Result:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+        except sqlite3.Error as error:
+            raise StorageError(f"The service cannot use its state: {error}.") from error

@@ -1,0 +1,62 @@
+"""The models that the service answers with."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from wayfare.core.errors import StorageError
+from wayfare.core.storage import open_saved, saved_kind
+from wayfare.predict.destination import DestinationModel
+from wayfare.predict.next_place import NextPlaceModel
+from wayfare.server.journal import digest
+
+
+def find_models(folder: Path) -> dict[str, Path]:
+    """Each kind's data folder, whose name changes with every save. `folder` is a model, holds them, or is a run's."""
+    found: dict[str, Path] = {}
+    for path in (folder, *sorted(folder.glob("*")), *sorted(folder.glob("models/*"))):
+        if (kind := saved_kind(path)) in ("destination model", "next-place model"):
+            if kind in found:
+                raise StorageError(
+                    f"{folder} holds more than one {kind}. Keep the one to serve in a folder of its own."
+                )
+            found[kind] = open_saved(path).data
+    if not found:
+        raise StorageError(f"No destination or next-place model in {folder}. `wayfare run` saves them in out/models.")
+    return found
+
+
+@dataclass(frozen=True)
+class Models:
+    destination: DestinationModel | None
+    next_place: NextPlaceModel | None
+    found: dict[str, Path]
+    with_places: set[str] = field(default_factory=set)  # of anyone else, no place is known that could come next
+
+    @classmethod
+    def load(cls, found: dict[str, Path], forgotten: Collection[str]) -> Self:
+        """Without the history of anyone forgotten, and with every loop compiled before a request needs it."""
+        destination, next_place = found.get("destination model"), found.get("next-place model")
+        models = cls(
+            DestinationModel.load(destination.parent) if destination else None,
+            NextPlaceModel.load(next_place.parent) if next_place else None,
+            found,
+        )
+        models.with_places.update(models.next_place.people if models.next_place else ())
+        for user_id in models.people():
+            if digest(user_id) in forgotten:
+                models.forget(user_id)
+        if models.destination:
+            tracker = models.destination.track("")
+            tracker.feed(0, 1.0, 1.0)
+            tracker.answer()
+        return models
+
+    def people(self) -> list[str]:
+        return sorted({user_id for model in (self.destination, self.next_place) if model for user_id in model.people})
+
+    def forget(self, user_id: str) -> None:
+        self.with_places.discard(user_id)
+        for model in filter(None, (self.destination, self.next_place)):
+            model.forget(user_id)
