@@ -72,7 +72,9 @@ def as_fixes(
 
         frame = layer_fixes(read_layer(table), options, "the table")
     else:
-        frame = as_frame(_in_utc(table) if hasattr(table, "select_dtypes") else table, "the fixes")
+        if getattr(getattr(table, "index", None), "tz", None) and table.index.name is None:  # a pandas time index
+            table = table.rename_axis("time")
+        frame = as_frame(table, "the fixes")
         schema = frame.schema
         wanted = FIXES | {name: dtype for name, dtype in _OPTIONAL.items() if name in schema}
         if columns or any(schema.get(name) != dtype for name, dtype in wanted.items()) or "accuracy" in schema:
@@ -153,14 +155,6 @@ def concat_fixes(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
         return frame.cast(changes, strict=False) if changes else frame  # type: ignore[arg-type]
 
     return pl.concat(map(agreed, frames), how="diagonal_relaxed")
-
-
-def _in_utc(table: Any) -> Any:
-    """pandas allows fixed offsets such as +05:30 as zones, and Polars does not."""
-    if getattr(table.index, "tz", None):
-        table = table.tz_convert("UTC").rename_axis(table.index.name or "time")
-    zoned = [name for name, dtype in table.dtypes.items() if str(getattr(dtype, "tz", "UTC")) != "UTC"]
-    return table.assign(**{name: table[name].dt.tz_convert("UTC") for name in zoned}) if zoned else table
 
 
 def _options(tz: str | None, columns: Mapping[str, str] | None, date_order: str | None) -> ReadOptions:

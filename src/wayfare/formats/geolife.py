@@ -10,12 +10,14 @@ from wayfare.core.errors import InputError
 from wayfare.core.localtime import SECOND
 from wayfare.core.schemas import TIME
 from wayfare.formats.joined import read_joined
+from wayfare.formats.points import repeated
 from wayfare.formats.registry import ReadOptions
 from wayfare.formats.streams import Source
 from wayfare.formats.times import parse_instants
 
 _FIELDS = ("lat", "lon", "zero", "feet", "days", "date", "clock")
 _WANTED = {"lat": pl.Float64(), "lon": pl.Float64(), "days": pl.Float64(), "date": pl.String(), "clock": pl.String()}
+_CHUNK_ROWS = 1 << 15
 _DAYS_TO_1970 = 25_569
 _WORTH_COMPILING_BYTES = 1 << 20
 
@@ -32,9 +34,12 @@ def read_together(sources: Sequence[Source], options: ReadOptions) -> pl.DataFra
         zip(sources, counts, strict=True), lambda item: (item[0].parts[:-1], item[0].label)
     ):
         files, sizes = zip(*group, strict=True)
-        fixes = rows[start : start + sum(sizes)].select(pl.lit(label).alias("user_id"), pl.all())
+        fixes = rows[start : start + sum(sizes)]
         labels = files[0].beside("labels.txt", up=1) if files[0].person else None
-        people.append(fixes.with_columns(mode=_modes(fixes["time"], labels)) if labels else fixes)
+        if labels:
+            fixes = fixes.with_columns(mode=_modes(fixes["time"], labels))
+        for chunk in list(fixes.iter_slices(_CHUNK_ROWS)) or [fixes]:
+            people.append(pl.DataFrame({"user_id": repeated(label, chunk.height), **chunk.to_dict()}))
         start += fixes.height
     return pl.concat(people, how="diagonal")
 
@@ -73,10 +78,14 @@ def _modes(times: pl.Series, labels: Source) -> pl.Series:
         .sort("start", maintain_order=True)
     )
     edges = np.unique(np.concatenate([spans["start"], spans["end"]]))
-    owner = np.full(len(edges) + 1, spans.height)
+    owner = np.full(len(edges) + 1, spans.height, np.uint32)
     for span, (first, last) in enumerate(
         zip(edges.searchsorted(spans["start"]), edges.searchsorted(spans["end"]), strict=True)
     ):
         owner[first + 1 : last + 1] = span
-    slots = edges.searchsorted(times.to_physical().fill_null(0).to_numpy(), side="right")
-    return spans["mode"].extend_constant(None, 1).gather(owner.astype(np.uint32)[slots])
+    micros = times.to_physical().fill_null(0)
+    if micros.is_sorted():  # as published; then the few edges can be looked up among the many times
+        held = np.repeat(owner, np.diff(micros.to_numpy().searchsorted(edges), prepend=0, append=times.len()))
+    else:
+        held = owner[edges.searchsorted(micros.to_numpy(), side="right")]
+    return spans["mode"].extend_constant(None, 1).gather(held)

@@ -50,13 +50,17 @@ def typed_points(raw: Iterable[pl.Series], source: str, *, tz: str | None = "UTC
 
 
 def repeated(text: str, rows: int) -> pl.Series:
-    """A column of one text. Chunks share a single buffer, which halves the memory of a long history."""
-    return _block_of(text)[:rows] if _SHARED_ROWS // 10 < rows <= _SHARED_ROWS else pl.repeat(text, rows, eager=True)
+    """A column of one text. Chunks of like size share a buffer, which nearly halves the memory of a long history."""
+    return (
+        _block_of(text, 1 << (rows - 1).bit_length())[:rows]
+        if rows <= _SHARED_ROWS
+        else pl.repeat(text, rows, eager=True)
+    )
 
 
-@lru_cache(maxsize=4)
-def _block_of(text: str) -> pl.Series:
-    return pl.Series([text] * _SHARED_ROWS)
+@lru_cache(maxsize=16)
+def _block_of(text: str, rows: int) -> pl.Series:
+    return pl.repeat(text, rows, eager=True)
 
 
 def _mark(text: pl.Series) -> str:

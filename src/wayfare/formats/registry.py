@@ -60,8 +60,8 @@ def head_text(source: Source) -> str:
 
 def format_of(source: Source) -> str:
     """The name of the module in this package that reads `source`."""
-    if source.ending in _BY_ENDING:
-        return _BY_ENDING[source.ending]
+    if known_by_ending := _BY_ENDING.get(source.ending):
+        return known_by_ending
     if source.ending == ".zip":  # listing could not open it; say why
         with source.explained():
             archive_of(source.path, source.members)

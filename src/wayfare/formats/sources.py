@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from wayfare.core.errors import InputError
@@ -109,7 +110,11 @@ def _unpack(source: Source) -> Iterator[Source]:
 
 def _without_other_google_products(sources: list[Source]) -> list[Source]:
     """A Takeout holds mail, settings and much else. Keep its location history, or failing that its tracks."""
-    exports = {source for source in sources if source.ending == ".json" and _is_google(source)}
+    exports = {
+        source
+        for source in sources
+        if ".json" in source.name.lower() and source.ending == ".json" and _is_google(source)
+    }
     folders = {source.parts[:-1] for source in exports}
     if len(sources) == 1 or not (exports or any("Takeout" in source.name for source in sources)):
         return sources
@@ -136,17 +141,21 @@ def _is_google(source: Source) -> bool:
 def _with_people(sources: list[Source], user: str | None) -> list[Source]:
     """Files of one name in different folders are different people, told apart by as many folders as it takes."""
     namesakes: dict[str, set[tuple[str, ...]]] = defaultdict(set)
-    for source in sources:
-        namesakes[source.stem].add(source.parts[:-1])
+    people = [_person(source, user) for source in sources]
+    for source, person in zip(sources, people, strict=True):
+        if person is None or user is not None:
+            namesakes[source.stem].add(source.parts[:-1])
     depths = {stem: _folders_needed(folders) for stem, folders in namesakes.items()}
 
-    def named(source: Source) -> Source:
-        person, stem = _person(source, user), source.stem
+    def named(source: Source, person: str | None) -> Source:
+        if person is not None and user is None:
+            return Source(source.path, source.members, source.size, person, person)
+        stem = source.stem
         label = "/".join((*source.parts[-1 - depths[stem] : -1], stem)) if depths[stem] else stem
         device = label + source.ending if user is not None and len(sources) > 1 else None
         return Source(source.path, source.members, source.size, person, person or label, device)
 
-    return [named(source) for source in sources]
+    return list(map(named, sources, people))
 
 
 def _folders_needed(folders: set[tuple[str, ...]]) -> int:
@@ -156,12 +165,18 @@ def _folders_needed(folders: set[tuple[str, ...]]) -> int:
     return depth
 
 
+@lru_cache(maxsize=16)
+def _folders(folder: str, working_folder: str) -> tuple[str, ...]:
+    return Path(os.path.normpath(Path(working_folder, folder))).parts
+
+
 def _person(source: Source, user: str | None) -> str | None:
-    if user is None and source.ending not in (".plt", ".parquet"):
+    ending = source.ending
+    if user is None and ending not in (".plt", ".parquet"):
         return None
-    folders = Source(os.path.abspath(source.path), source.members).parts[:-1]  # noqa: PTH100
+    folders = _folders(source.name.replace(os.sep, "/").rpartition("/")[0], os.getcwd())  # noqa: PTH109
     if user is not None:
         return str(user).replace("{folder}", folders[-1]).replace("{file}", source.stem)
-    if source.ending == ".plt":
+    if ending == ".plt":
         return folders[-2] if folders[-1].lower() == "trajectory" else None
     return next((match[1] for folder in folders if (match := _PARTITION.fullmatch(folder))), None)

@@ -8,7 +8,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
@@ -86,6 +86,10 @@ class Source:
             yield file
 
     def read(self, size: int = -1) -> bytes:
+        if not self.members:  # with thousands of small files, the layers of `open` cost as much as the reading
+            with suppress(OSError), io.FileIO(self.path) as plain:
+                if not (data := plain.read(size)).startswith(GZIP_MAGIC):
+                    return data
         with self.open() as file:
             return file.read(size)
 
