@@ -21,7 +21,7 @@
       tip: guesses.map((guess) => `${guess.name}: ${chance(guess)}`),
     };
     const bars = guesses.flatMap((guess) => [
-      element("span", { className: "name" }, guess.name, " ", element("small", {}, guess.correct ? "the true end" : "")),
+      element("span", { className: "name" }, guess.name, " ", element("small", {}, guess.correct ? "near the true end" : "")),
       element("span", { className: "track" }, element("i", { style: `width:${chance(guess)};background:var(--${guess.correct ? "accent" : "warm"})` })),
       element("span", { className: "value" }, chance(guess)),
     ]);
