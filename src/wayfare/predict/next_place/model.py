@@ -128,12 +128,6 @@ class NextPlaceModel(Model):
         self._require_fitted()
         return sorted(self._spans)
 
-    @property
-    def people(self) -> list[str]:
-        """Those whose stops the model holds."""
-        self._require_fitted()
-        return list(self._spans)
-
     def forget(self, user_id: Any) -> None:
         """Drop this person's stops. What was learned from everyone together stays, and holds no place or id."""
         self._require_fitted()
