@@ -20,6 +20,7 @@ import polars as pl
 from harness import SHARED, best_seconds, protocol
 
 import wayfare as wf
+from wayfare.learn.boosting import boosting_threads
 from wayfare.predict import activity, place_category
 
 NHTS = SHARED / "data" / "nhts2022" / "tripv2pub.csv.gz"
@@ -58,7 +59,7 @@ def untuned_lightgbm(train, test):
         return trips, own.drop("user_id").to_numpy()
 
     (taught, inputs), (asked, questions) = features(train), features(test)
-    model = LGBMClassifier(verbosity=-1).fit(inputs, taught["activity"].to_numpy())
+    model = LGBMClassifier(verbosity=-1, n_jobs=boosting_threads()).fit(inputs, taught["activity"].to_numpy())
     return asked.select("trip_id", activity=pl.Series(model.predict(questions).tolist()))
 
 
@@ -94,9 +95,8 @@ def transfer(seed=7):
         rows = among.join(answers, on="stop_id").with_columns(
             right=pl.col("activity").replace(TOWN_WORDS) == pl.col("truth")
         )
-        print(
-            f"Town, {name}: {rows['right'].mean():.1%} right; away from home and work {rows.filter(away)['right'].mean():.1%}"
-        )
+        shares = rows["right"].mean(), rows.filter(away)["right"].mean()
+        print(f"Town, {name}: {shares[0]:.1%} right; away from home and work {shares[1]:.1%}", flush=True)
 
     nhts = wf.read_trips(NHTS, mapping=MAPPING)
     score("the US survey's 18-leaf tree", wf.ActivityModel("tree").fit(nhts).predict(logged))
@@ -133,9 +133,8 @@ def show(title, evaluation):
     print(f"{title}: {evaluation.split}")
     for row in evaluation.scores.iter_rows(named=True):
         print(
-            "  {method:<12} accuracy {accuracy_pct:.1f} ({accuracy_pct_low:.1f} to {accuracy_pct_high:.1f}), macro-F1 {macro_f1_pct:.1f}, {cases:,} cases".format(
-                **row
-            ),
+            "  {method:<12} accuracy {accuracy_pct:.1f} ({accuracy_pct_low:.1f} to {accuracy_pct_high:.1f}), "
+            "macro-F1 {macro_f1_pct:.1f}, {cases:,} cases".format(**row),
             flush=True,
         )
 

@@ -146,8 +146,8 @@ def _after_midnight(rows: pl.DataFrame, day_start: int | None) -> pl.Expr:
     forward = rows.select((step >= 0).mean()).item()
     if rows["number"].count() or (forward or 0) >= 0.8:  # the order of the trips can be trusted
         turns = ((step < -6 * HOUR) & (start < 12 * HOUR)).fill_null(False)
-        turned = pl.lit(rows.select(turns).to_series()).cast(pl.Int64).cum_max().over(day, order_by=("number", "row"))
-        return turned * (start < 12 * HOUR)
+        turned = pl.col("turns").cast(pl.Int64).cum_max().over(day, order_by=("number", "row"))
+        return pl.lit(rows.with_columns(turns=turns).select(turned).to_series()) * (start < 12 * HOUR)
     return ((start < USUAL_DAY_START) & (start.max().over(day) >= 12 * HOUR)).cast(pl.Int64)
 
 

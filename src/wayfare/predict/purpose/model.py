@@ -12,6 +12,7 @@ from wayfare.core.types import Array, Bools, Floats
 from wayfare.diary.model import Diary
 from wayfare.learn.base import Model
 from wayfare.predict.classification import codes_of, is_taught
+from wayfare.predict.purpose.choosing import choose
 from wayfare.predict.purpose.day import OVERNIGHT_MIN, in_days
 from wayfare.predict.purpose.evidence import Lessons
 from wayfare.predict.purpose.places import carried, remembered_labels, site_means, with_place_sense
@@ -25,9 +26,6 @@ from wayfare.predict.thesis import NETWORKS, ThesisNetwork
 _FEATURES_VERSION = 1  # a saved model with another is fitted again from its history
 _FEWEST_CASES, _MOST_ROWS, _MOST_CLASSES = 5, 60_000, 200
 _TREE_LEAVES = 18
-_RARE_CLASS_LIFT = (
-    0.25  # answers lean to rare classes by this power of their rarity: far better F1 for them, at little cost
-)
 
 
 class StopModel(Model):
@@ -69,11 +67,13 @@ class StopModel(Model):
         )
         if cases < _FEWEST_CASES or classes < 2:
             raise NotEnoughDataError(
-                f"Learning takes {_FEWEST_CASES} labelled {self.TABLE} and two different labels; there are {cases} and {classes}."
+                f"Learning takes {_FEWEST_CASES} labelled {self.TABLE} and two different labels; "
+                f"there are {cases} and {classes}."
             )
         if classes > _MOST_CLASSES:
             raise NotEnoughDataError(
-                f"The diary has {classes:,} different {self.LABEL} labels, and the limit is {_MOST_CLASSES}. Group them with a mapping."
+                f"The diary has {classes:,} different {self.LABEL} labels, and the limit is {_MOST_CLASSES}. "
+                "Group them with a mapping."
             )
         self._begin(visits, pois)
         if pois is not None and "pois" not in self._kinds:
@@ -102,19 +102,17 @@ class StopModel(Model):
         if self.PER_PLACE:
             shares = site_means(shares, visits["site"].to_numpy())
 
-        classes, lift = lessons.classes, np.ones(len(lessons.classes))
+        classes, best = lessons.classes, shares.argmax(axis=1)
         if self.method == "auto":
             if "place" not in kinds and visits["placed"].any():
                 shares = with_place_sense(shares, visits, classes)
-            lift = np.maximum(self._class_shares(lessons.visits[self._taught]), 0.01) ** -_RARE_CLASS_LIFT
+            best = choose(shares, self._stack(kinds).choice)
             # Labels that only this diary has can still carry to their place's other visits.
             classes = pl.concat([classes, visits[self.LABEL].drop_nulls().sort()]).unique(maintain_order=True)
-            shares = np.pad(shares, ((0, 0), (0, len(classes) - len(lift))))
-            codes, before = codes_of(visits[self.LABEL], classes), shares
-            shares = carried(shares, visits, codes, remembered_labels(visits, lessons.sites, classes))
-            lifted = np.pad(lift, (0, len(classes) - len(lift)), constant_values=1)
-            lift = np.where(np.isclose(shares, before, atol=1e-5).all(axis=1, keepdims=True), lifted, 1)
-        best = (shares * lift).argmax(axis=1)
+            shares = np.pad(shares, ((0, 0), (0, len(classes) - shares.shape[1])))
+            remembered = remembered_labels(visits, lessons.sites, classes)
+            shares, voted = carried(shares, visits, codes_of(visits[self.LABEL], classes), remembered)
+            best = np.where(voted, shares.argmax(axis=1), best)
         return visits.select(
             pl.coalesce(self.LABEL, classes.gather(best)),
             probability=pl.when(pl.col(self.LABEL).is_null())
@@ -192,12 +190,9 @@ class StopModel(Model):
         taught = self._lessons.visits[self._taught]
         nights = taught.filter(stay=OVERNIGHT_MIN)
         if taught["opens"].sum() < _FEWEST_CASES and nights.height:
-            shares[visits["opens"].to_numpy()] = self._class_shares(nights)
+            counts = np.bincount(codes_of(nights[self.LABEL], self._lessons.classes), minlength=shares.shape[1])
+            shares[visits["opens"].to_numpy()] = counts / nights.height
         return shares
-
-    def _class_shares(self, visits: pl.DataFrame) -> Floats:
-        classes = self._lessons.classes
-        return np.bincount(codes_of(visits[self.LABEL], classes), minlength=len(classes)) / visits.height
 
     def _parts(self) -> tuple[dict[str, Any], dict[str, Any]]:
         learner = self._stack(self._kinds) if self.method == "auto" else self._simple
@@ -216,9 +211,8 @@ class StopModel(Model):
 
 
 def start_and_duration(visits: pl.DataFrame) -> Array:
-    """The hour of arrival, and minutes stayed: a day at most, which is also the length of one that is not told."""
-    minutes = pl.coalesce("stay_min", "stay").clip(upper_bound=OVERNIGHT_MIN)
-    return visits.select(pl.col("hour") % 24, minutes).to_numpy()
+    """The hour of arrival, and minutes stayed. Every night counts as the same length, since a survey gives none."""
+    return visits.select(pl.col("hour") % 24, "stay").to_numpy()
 
 
 def _prepared(visits: pl.DataFrame) -> pl.DataFrame:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from wayfare.core.geodesy import distance_expr
-from wayfare.core.types import Array, Floats, Ints
+from wayfare.core.types import Array, Bools, Floats, Ints
 from wayfare.predict.classification import codes_of
 
 _MODEL_VOTE = 0.6  # beside one label at the place: one carries to visits like its own, and three carry to all
@@ -31,10 +31,11 @@ def with_place_sense(shares: Floats, visits: pl.DataFrame, classes: pl.Series) -
     return _normalised(np.exp(logs))
 
 
-def carried(shares: Floats, visits: pl.DataFrame, codes: Ints, remembered: Floats) -> Floats:
+def carried(shares: Floats, visits: pl.DataFrame, codes: Ints, remembered: Floats) -> tuple[Floats, Bools]:
     """The labels given at each site join the model's vote there, most for visits that it finds alike.
 
     `codes` are past the last class where there is no label. `remembered` counts for sites that have none.
+    Also gives which visits had any labels to go by.
     """
     sites, given = visits["site"].to_numpy(), codes[:, None] == np.arange(shares.shape[1])
     counts = _site_sums(given, sites)
@@ -42,7 +43,7 @@ def carried(shares: Floats, visits: pl.DataFrame, codes: Ints, remembered: Float
     votes = np.where(
         counts.any(axis=1, keepdims=True), counts * np.sqrt((shares + 0.05) / (typical + 0.05)), remembered
     )
-    return _normalised(votes + _MODEL_VOTE * shares)
+    return _normalised(votes + _MODEL_VOTE * shares), votes.any(axis=1)
 
 
 def remembered_labels(visits: pl.DataFrame, known: pl.DataFrame, classes: pl.Series) -> Floats:

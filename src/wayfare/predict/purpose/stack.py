@@ -11,10 +11,12 @@ from wayfare.core.kernels import map_threads
 from wayfare.core.storage import Saved
 from wayfare.core.types import Array, Bools, Floats, Ints
 from wayfare.learn.boosting import Rows, Trees, boost
+from wayfare.predict.purpose.choosing import fit_choice, plain_choice
 from wayfare.predict.purpose.perceptron import Perceptron, Ramps
 
 _FOLDS = 4
-_FEWEST_FOR_TREES = 100
+_FEWEST_FOR_TREES = 60
+_FEW_ROWS = 1_000
 _BLOCK = 20_000
 _ROUNDS = {"stacked": 100, "plain": 170}
 _SETTINGS = {
@@ -35,6 +37,7 @@ class Stack:
     ramps: Ramps
     networks: list[Perceptron]
     trees: dict[str, Trees]
+    choice: Floats
 
     @classmethod
     def fit(
@@ -47,7 +50,7 @@ class Stack:
         targets = np.column_stack([beside(codes, days, step, classes) for step in (0, -1, 1)])[taught]
         folds = _folds(units, taught, seed)
         if len(inputs) < _FEWEST_FOR_TREES or len(np.unique(folds[taught])) < _FOLDS:
-            return cls(usual, ramps, [Perceptron.fit(inputs, targets, classes, seed=seed)], {})
+            return cls(usual, ramps, [Perceptron.fit(inputs, targets, classes, seed=seed)], {}, plain_choice(classes))
 
         def without(fold: int) -> Perceptron:
             others = folds[taught] != fold
@@ -57,6 +60,8 @@ class Stack:
         for fold, network in enumerate(networks):
             unseen[folds == fold] = _judge([network], ramps, features[folds == fold])
         settings = _SETTINGS | {"num_class": classes, "min_data_in_leaf": min(30, len(inputs) // 30)}
+        if len(inputs) < _FEW_ROWS:  # each tree sees more features, so that one telling feature is not drowned
+            settings["feature_fraction"] = 0.5
         trees = {
             name: boost(
                 Rows(seen[taught], codes[taught]),
@@ -67,7 +72,7 @@ class Stack:
             )
             for name, seen in _views(features, unseen, days).items()
         }
-        return cls(usual, ramps, networks, trees)
+        return cls(usual, ramps, networks, trees, fit_choice(unseen[taught], codes[taught]))
 
     def probabilities(self, features: Array, days: Ints) -> Floats:
         features = np.where(np.isnan(features), self.usual, features)
@@ -78,6 +83,7 @@ class Stack:
     def parts(self) -> dict[str, Any]:
         layers = zip(*(network.layers for network in self.networks), strict=True)
         return {
+            "choice": self.choice,
             "usual": self.usual,
             "ramps": self.ramps.table,
             **{name: self.trees[name].to_text() if self.trees else "" for name in _ROUNDS},
@@ -89,7 +95,7 @@ class Stack:
         layers = zip(*(saved.array(f"layer_{depth}") for depth in range(3)), strict=True)
         trees = {name: Trees.from_text(text) for name in _ROUNDS if (text := saved.text(name))}
         networks = [Perceptron(list(weights)) for weights in layers]
-        return cls(saved.array("usual"), Ramps(saved.array("ramps")), networks, trees)
+        return cls(saved.array("usual"), Ramps(saved.array("ramps")), networks, trees, saved.array("choice"))
 
 
 def beside(values: Array, days: Ints, step: int, otherwise: float) -> Array:

@@ -101,6 +101,8 @@ def poi_features(visits: pl.DataFrame, pois: pl.DataFrame, kinds: Sequence[str])
         apart = nearest_points(pois.filter(kind=kind), sites, 8)[0]
         columns[f"poi_{number}_m"] = np.log1p(np.minimum(apart[:, 0], REACH_M))
         columns[f"poi_{number}_near"] = np.exp(-apart / _SCALES_M[1]).sum(axis=1)
+    near = np.array([columns[f"poi_{number}_near"] for number in range(len(kinds))])
+    columns |= {f"poi_{number}_share": share for number, share in enumerate(near / (near.sum(axis=0) + 0.1))}
     return _spread(columns, rows)
 
 
