@@ -172,7 +172,7 @@ def _print(results: "Results", *, with_forecast: bool, as_json: bool) -> None:
     from wayfare.forecast import score_backtest
 
     tried, each = results.backtest, ["series_id"] if "series_id" in results.forecast.columns else []
-    scores = score_backtest(tried, by=each) if tried.height else []
+    scores = score_backtest(tried, by=each) if tried.height else tried
     if as_json:
         print_json({"series": results.series, "forecast": _with_dates(results.forecast), "scores": scores})
         return

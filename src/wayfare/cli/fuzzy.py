@@ -91,9 +91,7 @@ def _input_columns(inputs: list[str], table: "pl.DataFrame", named: dict[str, st
     for name in named:
         require_choice("An input in --columns", name, inputs)
     if table.width == len(inputs) and not named and not any(find_column(table, [name]) for name in inputs):
-        note(
-            f"Reading the columns in order: {', '.join(f'{a} as {b}' for a, b in zip(table.columns, inputs, strict=True))}."
-        )
+        note(f"Reading the columns {', '.join(table.columns)} as {', '.join(inputs)}.")
         return table.columns
     return [
         str(

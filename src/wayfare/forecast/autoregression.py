@@ -30,19 +30,34 @@ class Recursion:
         return _paths(filled, errors, np.array(origins), horizon, self.lags, self.weights, self.error_weights)
 
 
-def fit_recursion(values: Floats, periods: list[int]) -> Recursion:
-    """Least squares on lags that are added one at a time, best first, while each earns its place."""
-    lags = _candidates(int(np.isfinite(values).sum()), periods)
+def fit_recursion(values: Floats, periods: list[int], *, seasonal_lags: bool = True) -> tuple[Recursion, float]:
+    """Least squares on lags that are added one at a time, best first, while each earns its place.
+
+    Also gives Dickey and Fuller's statistic: by how many standard errors the weights sum to less than 1.
+    """
+    lags = _candidates(int(np.isfinite(values).sum()), periods if seasonal_lags else [])
     rows = np.flatnonzero(np.isfinite(values[1:] + values[:-1])) + 1
     rows = rows[rows >= min(lags.max(), len(values) // 4)][-_MOST_ROWS:]
     table = lagged(np.nan_to_num(values), rows, np.append(lags, 0))
     gram = table.T @ table
     chosen = _select(gram, len(rows))
-    weights = np.linalg.lstsq(gram[np.ix_(chosen, chosen)], gram[chosen, -1])[0]
+    inverse = np.linalg.pinv(gram[np.ix_(chosen, chosen)], rcond=1e-13, hermitian=True)
+    weights = inverse @ gram[chosen, -1]
+    noise = (gram[-1, -1] - weights @ gram[chosen, -1]) / max(len(rows) - len(chosen), 1)
+    reversion = float((1 - weights.sum()) / np.sqrt(max(noise * inverse.sum(), 1e-300)))
     model = Recursion(lags[chosen], weights)
     while not _is_stable(model):
         model = Recursion(model.lags, model.weights * (1 - 0.02 / model.lags.max() ** 0.5) ** model.lags)
-    return model
+    return model, reversion
+
+
+def fit_wandering(values: Floats) -> Recursion:
+    """An autoregression of the changes, written as one of the values."""
+    changes = fit_recursion(np.diff(values, prepend=np.nan), [])[0]
+    return Recursion(
+        np.concatenate([[1], changes.lags, changes.lags + 1]),
+        np.concatenate([[1.0], changes.weights, -changes.weights]),
+    )
 
 
 def lagged(values: Floats, rows: Ints, lags: Ints) -> Floats:

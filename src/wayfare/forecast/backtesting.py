@@ -85,9 +85,8 @@ def backtest_series(
     first = max(_first_row(series, start, horizon, date_order), 0)
     origins = np.arange(first, len(series.values) - horizon + 1, stride)
     if not len(origins):
-        raise NotEnoughDataError(
-            f"A backtest needs {horizon:,} steps from its start; {series.name} has {max(len(series.values) - first, 0):,}."
-        )
+        left = max(len(series.values) - first, 0)
+        raise NotEnoughDataError(f"A backtest needs {horizon:,} steps from its start; {series.name} has {left:,}.")
     if len(origins) * horizon > _MOST_ROWS:
         raise InputError(f"A backtest is limited to {_MOST_ROWS:,} forecasts a series. Use a longer stride.")
     known, steps = np.repeat(origins - 1, horizon), np.tile(np.arange(1, horizon + 1), len(origins))

@@ -1,45 +1,55 @@
 """What past errors say about the next ones: how to blend candidate paths, and how far off the blend may be."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import nnls
 from scipy.special import ndtr, stdtrit
 
-from wayfare.core.types import Floats
+from wayfare.core.types import Floats, Ints
 
 SCORES = np.array([-2.5758, -2.0537, -1.6449, -1.2816, -0.8416, -0.4, 0, 0.4, 0.8416, 1.2816, 1.6449, 2.0537, 2.5758])
 LOWER, UPPER = 2, 10  # the places in SCORES of the 5th and 95th percentiles
-_PRIOR_CASES = 8.0
+_SPREAD_PRIOR_CASES, _BLEND_PRIOR_CASES = 60.0, 30.0  # how many independent errors each prior is worth
+_SPELLS, _NUDGE = 60, 1.5
 
 
 def blend_weights(errors: Floats, prior: Sequence[float], cases: float) -> Floats:
     """Weights of 0 or more, summing to 1, that minimise the squared `errors` (rows by candidates).
 
-    They are drawn towards `prior` as far as the number of independent `cases` is small.
+    They are drawn towards `prior`, less its plainly bad candidates, as far as the independent `cases` are few.
     """
     count = len(prior)
+    errors = errors / (np.abs(errors).max() or 1.0)
     gram = errors.T @ errors / len(errors)
     if count == 1 or np.diag(gram).max() == 0:
         return np.array(prior)
     gram = gram / max(np.diag(gram).min(), 1e-12 * np.diag(gram).max())
+    expected = np.array(prior) / np.maximum(np.diag(gram), 1) ** 2
+    expected /= expected.sum()
     spectrum, axes = np.linalg.eigh(gram)
-    pull, tether = np.sqrt(_PRIOR_CASES / cases), 1e3
+    squares = (errors @ expected) ** 2
+    evenness = squares.mean() ** 2 / np.mean(squares**2) if squares.any() else 1.0  # a few odd days may hold most error
+    pull, tether = np.sqrt(_BLEND_PRIOR_CASES / (cases * evenness)), 1e3
     rows = [np.sqrt(np.maximum(spectrum, 0))[:, None] * axes.T, pull * np.eye(count), np.full((1, count), tether)]
-    weights = nnls(np.vstack(rows), np.concatenate([np.zeros(count), pull * np.array(prior), [tether]]))[0]
+    weights = nnls(np.vstack(rows), np.concatenate([np.zeros(count), pull * expected, [tether]]))[0]
     return np.asarray(weights / weights.sum())
 
 
 class Spread:
-    """Errors as a size that depends on some `signs`, times a draw from one distribution, which may be skewed."""
+    """Errors as a size that depends on some `signs`, times a draw from one distribution, which may be skewed.
 
-    def __init__(self, errors: Floats, signs: Floats, cases: float) -> None:
+    `spells` numbers each error's stretch of time. The intervals widen after spells in which they missed too often.
+    """
+
+    def __init__(self, errors: Floats, signs: Floats, spells: Ints, cases: float) -> None:
         self._typical = float(np.abs(errors).mean())
         self._limits, self._centres = (signs.min(axis=0), signs.max(axis=0)), signs.mean(axis=0)
         self._scales = np.maximum(signs.std(axis=0), 1e-6)
         design = self._design(signs)
         sizes = np.abs(errors) / (self._typical or 1.0) + 0.02
-        penalty = np.diag([0.0] + [_PRIOR_CASES * len(errors) / cases] * signs.shape[1])
+        penalty = np.diag([0.0] + [_SPREAD_PRIOR_CASES * len(errors) / cases] * signs.shape[1])
         inverse = np.linalg.inv(design.T @ design + penalty)
         self._weights = np.zeros(design.shape[1])
         for _ in range(6):  # a gamma regression with a log link, by scoring
@@ -53,6 +63,7 @@ class Spread:
         self.quantiles = (trust * np.quantile(ratios, ndtr(SCORES)) + (1 - trust) * student) * np.sqrt(
             1 + fitted / cases
         )
+        self.quantiles *= _widening(ratios, spells, self.quantiles[LOWER], self.quantiles[UPPER])
 
     def sizes(self, signs: Floats) -> Floats:
         return np.asarray(self._typical * np.exp(self._design(signs) @ self._weights))
@@ -60,6 +71,16 @@ class Spread:
     def _design(self, signs: Floats) -> Floats:
         scaled = (np.clip(signs, *self._limits) - self._centres) / self._scales
         return np.concatenate([np.ones((*signs.shape[:-1], 1)), scaled], axis=-1)
+
+
+def _widening(ratios: Floats, spells: Ints, lower: float, upper: float) -> float:
+    """A factor, nudged after each spell by how often the interval missed in it (adaptive conformal inference)."""
+    beyond = np.maximum(ratios / max(upper, 1e-9), ratios / min(lower, -1e-9))
+    order, factor = np.argsort(spells, kind="stable"), 1.0
+    for errors in np.split(beyond[order], np.flatnonzero(np.diff(spells[order])) + 1)[-_SPELLS:]:
+        nudge = _NUDGE * min(len(errors) / 100, 1) * (np.count_nonzero(errors > factor) / len(errors) - 0.1)
+        factor = min(max(factor * math.exp(nudge), 0.9), 4.0)
+    return factor
 
 
 def chance_below(quantiles: Floats, threshold: float) -> Floats:

@@ -37,8 +37,8 @@ def demand_outlook(diary: Diary, *, horizon: int = 24, seed: int = 0) -> Outlook
     days, trips = history["value"].count() / 24, history["value"].sum()
     if days < _FEWEST_DAYS or trips < _FEWEST_TRIPS:
         raise NotEnoughDataError(
-            f"A forecast of trips needs {_FEWEST_DAYS} tracked days and {_FEWEST_TRIPS} trips in the diary's last eight "
-            f"weeks; it has {int(days)} and {trips:.0f}."
+            f"A forecast of trips needs {_FEWEST_DAYS} tracked days and {_FEWEST_TRIPS} trips in the diary's last "
+            f"eight weeks; it has {int(days)} and {trips:.0f}."
         )
     forecast = Forecaster(seed=seed).fit(history).predict(horizon)
     tried = backtest(history.drop_nulls(), horizon=horizon, methods=QUICK_METHODS, seed=seed)
@@ -74,8 +74,8 @@ def with_temperature(
     values = readings.values
     if (covered := np.mean((steps[: len(past)] >= 0) & (steps[: len(past)] < len(values)))) < 0.5:
         raise InputError(
-            f"The temperatures, from {rows['time'].min()!s} to {rows['time'].max()!s}, cover {covered:.0%} of the diary, "
-            f"which runs from {past[0]} to {past[-1]} ({zone or 'local time'}). They must cover at least half."
+            f"The temperatures, from {rows['time'].min()!s} to {rows['time'].max()!s}, cover {covered:.0%} of the "
+            f"diary, which runs from {past[0]} to {past[-1]} ({zone or 'local time'}). They must cover at least half."
         )
     if steps[-1] >= len(values):
         later = Forecaster().fit(rows).predict(int(steps[-1]) - len(values) + 1)

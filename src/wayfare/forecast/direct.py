@@ -12,12 +12,13 @@ from wayfare.forecast.series import Course
 from wayfare.learn.boosting import Rows, boost
 
 FEWEST_FOR_RIDGE, FEWEST_FOR_TREES = 150, 1_500
-_FARTHEST_RIDGE_STEP = 96
+_FARTHEST_RIDGE_STEP = 168
 _MOST_RIDGE_ORIGINS = 6_000
-_MOST_TREE_ROWS = 60_000
+_MOST_TREE_ROWS = 30_000
+_ORDINARY = 2.0  # robust standard deviations
 _RIDGE = 60.0
-_TREE_ROUNDS = 120
-_TREES = {"learning_rate": 0.06, "num_leaves": 24, "min_data_in_leaf": 100, "feature_fraction": 0.5, "max_bin": 63}
+_TREE_ROUNDS = 50
+_TREES = {"learning_rate": 0.1, "num_leaves": 16, "min_data_in_leaf": 100, "feature_fraction": 0.5, "max_bin": 63}
 
 
 class Clues:
@@ -31,31 +32,42 @@ class Clues:
         sums = np.concatenate([[0.0], np.cumsum(anomalies.filled)])
         spans = sorted({1, 2, 3, max(cycle // 4, 4), max(cycle // 2, 5), cycle, 2 * cycle, 7 * cycle, 28 * cycle})
         recent = [(sums[origins] - sums[np.maximum(origins - span, 0)]) / span for span in spans]
+        self._ordinary = _ORDINARY * parts.scatter
+        self._level = recent[-2]
+        self._base = recent[0] if parts.wanders else 0.0  # a series that wanders has no level to return to
         recent += [self._at(origins - 1 - period) for period in self._periods]
         self._recent = np.array(recent)
         self._turns = [waves(anomalies.clock[origins], period, 1).T for period in self._seasons]
 
-    def departures(self, step: int) -> Floats:
+    def departures(self, step: int, base: Floats | float) -> Floats:
         """Clues by origins: the autoregression's answer, recent means, and the same slot of earlier cycles."""
         targets, clues = self.origins + step, [self.paths[:, step]]
         for period in self._periods:
             latest = targets - (step // period + 1) * period
             cycles = self._at(latest - period * np.arange(14 if period == self._periods[0] else 6)[:, None])
             beside = self._at(latest - 1) + self._at(np.minimum(latest + 1, self.origins - 1))
-            clues += [cycles[0], beside / 2, cycles[:3].mean(axis=0), cycles.mean(axis=0)]
+            # A holiday or a storm should not be forecast again a day or a week later.
+            typical = np.median(cycles[:5], axis=0)
+            low, high = typical - self._ordinary, typical + self._ordinary
+            cycles = np.clip(cycles, low, high)
+            clues += [cycles[0], np.clip(beside / 2, low, high), cycles[:3].mean(axis=0), cycles.mean(axis=0)]
         covariates = self.anomalies.covariates
-        return np.vstack([*clues, self._recent, covariates[targets].T, covariates[self.origins - 1].T])
+        return np.vstack(
+            [np.vstack([*clues, self._recent]) - base, covariates[targets].T, covariates[self.origins - 1].T]
+        )
 
     def for_ridge(self, step: int) -> Floats:
         """Origins by clues. How much each clue counts may turn with each season."""
-        clues = self.departures(step)
+        clues = self.departures(step, self._base)
         return np.vstack([clues, *(clues * wave for turns in self._turns for wave in turns)]).T
 
     def for_trees(self, step: int) -> Floats:
+        """Trees cannot follow a drift, so departures are taken from their recent level, and nothing tells the date."""
         targets, usual, clock = self.origins + step, self.anomalies.usual, self.anomalies.clock
-        levels = [np.full(len(targets), step), usual[targets], usual[targets] + self.paths[:, step]]
-        phases = [clock[rows] % period for period in self._seasons for rows in (targets, self.origins)]
-        return np.vstack([self.departures(step), *levels, usual[self.origins - 1], *phases]).T.astype(np.float32)
+        clues = self.departures(step, self._level)
+        phases = [clock[rows] % period for period in self._periods for rows in (targets, self.origins)]
+        others = [np.full(len(targets), step), usual[targets] - usual[self.origins - 1], *phases]
+        return np.vstack([clues, *others]).T.astype(np.float32)
 
     def misses(self, step: int) -> Floats:
         return np.asarray(self.anomalies.observed[self.origins + step] - self.paths[:, step])
@@ -70,7 +82,7 @@ class Direct:
     def __init__(self, course: Course, parts: Decomposition, *, with_trees: bool, seed: int) -> None:
         self._parts, self._with_trees, self._values = parts, with_trees, course.values
         known = np.flatnonzero(~np.isnan(course.values))
-        self._reach = min(max(min(slotted(parts.seasons), default=0), 14), 96)
+        self._reach = min(max(min(slotted(parts.seasons), default=0), 7), 96)
         self._farthest = min(_FARTHEST_RIDGE_STEP, len(known) // 10) if len(known) >= FEWEST_FOR_RIDGE else 0
         self._anomalies = parts.anomalies(course)
         self._starts = known[len(known) // 50 :] + 1
@@ -91,7 +103,7 @@ class Direct:
         reach = min(horizon, self._reach) if self._trees else 0
         if self._trees:
             features = np.vstack([clues.for_trees(step) for step in range(reach)])
-            by_trees[:, :reach] += self._trees.predict(features).reshape(reach, -1).T
+            by_trees[:, :reach] += self._trees.predict(np.ascontiguousarray(features), raw=True).reshape(reach, -1).T
         by_trees[:, reach:] = by_ridge[:, reach:]
         paths = [by_ridge, by_trees] if self._with_trees else [by_ridge]
         return [self._parts.restored(anomalies, origins, each) * factors for each in paths]

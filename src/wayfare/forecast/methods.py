@@ -30,8 +30,8 @@ def last(past: Course, seasons: Seasons, seed: int) -> Fitted:
     return paths
 
 
-def seasonal_last(past: Course, seasons: Seasons, seed: int) -> Fitted:
-    """The latest value at the same point of the longest whole season, by the local clock."""
+def seasonal_last(past: Course, seasons: Seasons, seed: int, *, cycles: int = 1) -> Fitted:
+    """The latest value at the same point of the longest whole season, by the local clock; or the median of several."""
     period = max(slotted(seasons), default=round(min(seasons, default=1)))
 
     def paths(course: Course, origins: Ints, horizon: int) -> list[Floats]:
@@ -40,9 +40,12 @@ def seasonal_last(past: Course, seasons: Seasons, seed: int) -> Fitted:
         known = np.flatnonzero(~np.isnan(course.values))
         keys = np.sort(slots[known] * length + known)
         wanted = slots[origins[:, None] + np.arange(horizon)]
-        places = np.searchsorted(keys, wanted * length + origins[:, None]) - 1
-        found = (places >= 0) & (keys[places] // length == wanted)
-        return [np.where(found, course.values[keys[places] % length], result)]
+        following, earlier = np.searchsorted(keys, wanted * length + origins[:, None]), []
+        for back in range(1, cycles + 1):
+            key = keys[np.maximum(following - back, 0)]
+            result = np.where((following >= back) & (key // length == wanted), course.values[key % length], result)
+            earlier.append(result)
+        return [np.sort(earlier, axis=0)[cycles // 2]]
 
     return paths
 
@@ -109,15 +112,17 @@ def anfis(past: Course, seasons: Seasons, seed: int) -> Fitted:
 
 def auto(past: Course, seasons: Seasons, seed: int) -> Fitted:
     """The candidates that `calibration` blends, in the order of `PRIOR_WEIGHTS`."""
-    plain = Decomposition(past, seasons)
-    is_amount = np.nanmin(past.values) >= 0
-    bent = Decomposition(past, seasons, power=_COUNT_POWER) if is_amount else plain
-    members = [
-        _recursive(plain, plain.recursion),
+    whole = Decomposition(past, seasons, may_wander=True)
+    plain = Decomposition(past, seasons, may_wander=True, seasonal_lags=False) if slotted(seasons) else whole
+    bent = plain
+    if np.nanmin(past.values) >= 0:
+        bent = Decomposition(past, seasons, power=_COUNT_POWER, may_wander=True, seasonal_lags=False)
+    members: list[Fitted] = [
+        _recursive(whole, whole.recursion),
         Direct(past, plain, with_trees=False, seed=seed),
         Direct(past, bent, with_trees=True, seed=seed),
         last(past, seasons, seed),
-        seasonal_last(past, seasons, seed),
+        seasonal_last(past, seasons, seed, cycles=3),
     ]
     return lambda *question: [path for member in members for path in member(*question)]
 
@@ -133,4 +138,4 @@ def _recursive(parts: Decomposition, recursion: Recursion) -> Fitted:
 
 
 METHODS = {"auto": auto, "anfis": anfis, "ar": ar, "arma": arma, "last": last, "seasonal-last": seasonal_last}
-PRIOR_WEIGHTS = {"auto": (0.15, 0.25, 0.3, 0.3, 0.0, 0.0)}
+PRIOR_WEIGHTS = {"auto": (0.05, 0.3, 0.25, 0.35, 0.0, 0.05)}

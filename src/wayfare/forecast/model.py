@@ -96,10 +96,14 @@ class Forecaster(Model):
         return for_each_series("Fitting forecasts", fit, split_series(self._history))
 
     def _parts(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        seasons = self.seasons and [
-            {"seconds": each.total_seconds()} if isinstance(each, timedelta) else np.asarray(each).item()
-            for each in self.seasons
-        ]
+        seasons: Any = (
+            None
+            if self.seasons is None
+            else [
+                {"seconds": each.total_seconds()} if isinstance(each, timedelta) else np.asarray(each).item()
+                for each in self.seasons
+            ]
+        )
         columns = {name: getattr(self._columns, name) for name in ("time", "series_id", "tz", "date_order")}
         return {"seasons": seasons, "columns": columns}, {"history": self._history}
 

@@ -23,7 +23,7 @@ def waves(clock: Floats, period: float, count: int) -> Floats:
 class Profile:
     """The longest whole season has a mean for each slot, smoothed; other seasons are a few harmonics."""
 
-    def __init__(self, course: Course, seasons: tuple[float, ...]) -> None:
+    def __init__(self, course: Course, seasons: tuple[float, ...], *, may_trend: bool = True) -> None:
         self._slots = max(slotted(seasons), default=1)
         self._smooth = [period for period in seasons if self._slots % period]
         self._shortest = min(seasons, default=1.0)
@@ -37,7 +37,8 @@ class Profile:
         slots, values, design = self._slot_of(course.clock[known]), course.values[known], self._design(course)[known]
         within = np.column_stack([column - self._slot_means(slots, column)[slots] for column in (*design.T, values)])
         self._weights = _regress(within[:, :-1], within[:, -1])
-        if not _is_trend(within[:, 0], within[:, -1] - within[:, 1:-1] @ self._weights[1:]):
+        self.has_trend = may_trend and _is_trend(within[:, 0], within[:, -1] - within[:, 1:-1] @ self._weights[1:])
+        if not self.has_trend:
             self._weights = np.concatenate([[0.0], _regress(within[:, 1:-1], within[:, -1])])
         self._means = self._smoothed_means(course.clock[known], values - design @ self._weights)
 
@@ -45,7 +46,8 @@ class Profile:
         return np.asarray(self._means[self._slot_of(course.clock)] + self._design(course) @ self._weights)
 
     def scaled_covariates(self, course: Course) -> Floats:
-        return np.nan_to_num((course.covariates - self._centres) / np.where(self._spreads > 0, self._spreads, np.inf))
+        scaled: Floats = (course.covariates - self._centres) / np.where(self._spreads > 0, self._spreads, np.inf)
+        return np.nan_to_num(scaled)
 
     def _design(self, course: Course) -> Floats:
         columns = [np.arange(len(course.clock))[:, None] / self._length]

@@ -84,7 +84,8 @@ def _value_column(table: pl.DataFrame, used: list[str], named: str | None, sourc
     if found := find_column(table, ("value", "y"), named=named, source=source) or (len(others) == 1 and others[0]):
         return found
     raise InputError(
-        f"Name the column to forecast with --value (value= in Python). In {source} there are: {', '.join(others) or 'none'}."
+        f"Name the column to forecast with --value (value= in Python). "
+        f"In {source} there are: {', '.join(others) or 'none'}."
     )
 
 

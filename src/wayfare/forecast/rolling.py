@@ -69,7 +69,7 @@ class Roller:
         known = np.flatnonzero(~np.isnan(series.values[:start]))
         if len(known) < FEWEST_VALUES:
             raise NotEnoughDataError(
-                f"A forecast needs at least {FEWEST_VALUES} earlier values; {series.name} has {len(known)} before the start."
+                f"A forecast needs at least {FEWEST_VALUES} values before its start; {series.name} has {len(known)}."
             )
         self.series, self._method, self._seed, self._start = series, method, seed, start
         self._given = None if seasons is None else periods_of(seasons, series.grid)
@@ -163,6 +163,7 @@ class _Signs:
         values, periods = course.values, slotted(seasons)
         lag, cycle = max(periods, default=1), min(periods, default=7)
         changes = np.abs(np.concatenate([np.full(min(lag, len(values)), np.nan), values[lag:] - values[:-lag]]))
+        self.cycle = cycle
         usual = _trailing_mean(changes, len(values))
         unrest = [_trailing_mean(changes, span) for span in (max(cycle // 4, 3), cycle, 7 * cycle)]
         self._unrest = np.log(np.column_stack(unrest) + 0.1 * usual[:, None] + 1e-300)
@@ -212,7 +213,8 @@ class _Record:
                 weights = blend_weights(self._actual[rows, None] - self._candidates[rows], prior, cases)
                 blend = self._candidates[rows] @ weights
                 errors = self._actual[rows] - blend
-                spread, seen = Spread(errors, self._signs(origins, steps, blend), cases), int(steps.max()) + 1
+                spells = (origins + steps - now) // max(self._signs.cycle, last)
+                spread, seen = Spread(errors, self._signs(origins, steps, blend), spells, cases), int(steps.max()) + 1
                 sizes.append((np.log(steps.mean() + 1), np.log(np.abs(errors).mean() + 1e-300)))
             (near, small), (far, large) = sizes[max(len(sizes) - 3, 0)], sizes[-1]
             growth = float(np.clip((large - small) / (far - near), 0.15, 0.75)) if far > near else 0.5

@@ -52,8 +52,9 @@ class Series:
         if known.height < FEWEST_VALUES:
             raise NotEnoughDataError(f"A forecast needs at least {FEWEST_VALUES} values; {name} has {known.height}.")
         if (repeats := known.height - known["time"].n_unique()) > 1 + known.height // 100:
+            example = known.filter(pl.col("time").is_duplicated())["time"][0]
             raise InputError(
-                f"In {name}, {repeats:,} rows repeat a time, such as {known.filter(pl.col('time').is_duplicated())['time'][0]}, "
+                f"In {name}, {repeats:,} rows repeat a time, such as {example}, "
                 "with other values. If the table holds several series, name the column that tells them apart with "
                 "--series (series_id= in Python); otherwise sum or average them first."
             )
@@ -61,8 +62,9 @@ class Series:
         length = round(grid.positions(known["time"].tail(1))[0]) + 1
         if length > min(MAX_STEPS, max(100 * known.height, 10_000)):
             raise InputError(
-                f"From {known['time'][0]} to {known['time'][-1]}, {name} spans {length:,} steps of {grid.describe()} with "
-                f"{known.height:,} values. The limits are {MAX_STEPS:,} steps and 100 for each value. Is a date wrong?"
+                f"From {known['time'][0]} to {known['time'][-1]}, {name} spans {length:,} steps of "
+                f"{grid.describe()} with {known.height:,} values. The limits are {MAX_STEPS:,} steps, and 100 for "
+                "each value. Is a date wrong?"
             )
         names = covariates_of(rows)
         last = round(grid.positions(rows["time"].tail(1))[0]) if names else 0
@@ -90,9 +92,9 @@ class Series:
         if len(absent := np.argwhere(np.isnan(covariates[past:]))):
             step, column = absent[0]
             raise InputError(
-                f"The forecast of {self.name} needs the covariate {self.covariate_names[column]!r} at every step ahead, "
-                f"and it is missing at {self.grid.times(np.array([past + step]))[0]}. Give it with --future (future= in "
-                "Python) or in rows with no value, or fit with no covariates (covariates=[])."
+                f"The forecast of {self.name} needs the covariate {self.covariate_names[column]!r} at every step "
+                f"ahead, and it is missing at {self.grid.times(np.array([past + step]))[0]}. Give it with --future "
+                "(future= in Python) or in rows with no value, or fit with no covariates (covariates=[])."
             )
         return covariates
 

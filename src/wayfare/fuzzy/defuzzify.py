@@ -3,72 +3,66 @@
 import numpy as np
 
 from wayfare.core.kernels import kernel
-from wayfare.core.types import Floats
-from wayfare.fuzzy.norms import join, meet
+from wayfare.core.types import Floats, Ints
+from wayfare.fuzzy.norms import S_NORMS, T_NORMS, join, meet
 
 ON_A_GRID = ("centroid", "centroid_integral", "bisector", "som", "mom", "lom")
 WEIGHTED = ("wtaver", "wtsum")
 _TIE = 1 - 1e-12  # heights that differ by rounding alone are equal
+_CELLS_IN_CACHE = 50_000
 
 
-@kernel
-def defuzzify_rows(
-    strengths: Floats, curves: Floats, grid: Floats, implication: int, aggregation: int, method: int
+def defuzzify(
+    strengths: Floats, curves: Floats, grid: Floats, implication: str, aggregation: str, method: str
 ) -> Floats:
     """`strengths` is conclusions by rows, and `curves` conclusions by grid points. An empty result gives NaN."""
-    crisp = np.empty(strengths.shape[1])
-    heights = np.empty(len(grid))
-    for row in range(len(crisp)):
-        for point in range(len(grid)):
-            heights[point] = 0.0
-        for conclusion in range(len(curves)):
-            strength, curve = strengths[conclusion, row], curves[conclusion]
-            if not strength > 0:
-                continue
-            if implication == 0 and aggregation == 0:  # the usual pairs get loops that vectorise
-                for point in range(len(grid)):
-                    heights[point] = max(heights[point], min(strength, curve[point]))
-            elif implication == 1 and aggregation == 0:
-                for point in range(len(grid)):
-                    heights[point] = max(heights[point], strength * curve[point])
-            else:
-                for point in range(len(grid)):
-                    heights[point] = join(aggregation, heights[point], meet(implication, strength, curve[point]))
-        crisp[row] = _by_area(heights, grid, method) if method < 3 else _by_maxima(heights, grid, method)
+    crisp, size = np.empty(strengths.shape[1]), max(_CELLS_IN_CACHE // len(grid), 1)
+    scratch = np.empty((size, len(grid)))
+    spans = np.column_stack([(curves > 0).argmax(axis=1), len(grid) - (curves[:, ::-1] > 0).argmax(axis=1)])
+    norms = T_NORMS.index(implication), S_NORMS.index(aggregation)
+    with np.errstate(invalid="ignore"):
+        for first in range(0, len(crisp), size):
+            heights = scratch[: len(crisp) - first]
+            heights.fill(0.0)
+            _aggregate(strengths, first, curves, spans, *norms, heights)
+            crisp[first : first + size] = _crisp(heights, grid, method)
     return crisp
 
 
-@kernel
-def _by_area(heights: Floats, grid: Floats, method: int) -> float:
-    if method == 1:  # the trapezoid rule
-        heights[0] /= 2
-        heights[-1] /= 2
-    area = moment = 0.0
-    for point in range(len(grid)):
-        area += heights[point]
-        moment += heights[point] * grid[point]
-    if area == 0:
-        return np.nan
-    if method < 2:
-        return moment / area
-    point, so_far = 0, heights[0]
-    while so_far < area / 2 * _TIE:
-        point += 1
-        so_far += heights[point]
-    return float(grid[point])
+def _crisp(heights: Floats, grid: Floats, method: str) -> Floats:
+    if method.startswith("centroid"):
+        widths = np.ones(len(grid))
+        if method == "centroid_integral":  # the trapezoid rule
+            widths[[0, -1]] = 0.5
+        return heights @ (widths * grid) / (heights @ widths)
+    if method == "bisector":
+        heights = heights.cumsum(axis=1)
+    top = heights.max(axis=1, keepdims=True)
+    reached = heights >= top * _TIE / (2 if method == "bisector" else 1)
+    if method == "mom":
+        values = reached @ grid / reached.sum(axis=1)
+    else:
+        values = grid[::-1][reached[:, ::-1].argmax(axis=1)] if method == "lom" else grid[reached.argmax(axis=1)]
+    return np.where(top[:, 0] > 0, values, np.nan)
 
 
 @kernel
-def _by_maxima(heights: Floats, grid: Floats, method: int) -> float:
-    top = 0.0
-    for height in heights:
-        top = max(top, height)
-    if top == 0:
-        return np.nan
-    smallest, largest, total, count = np.inf, -np.inf, 0.0, 0
-    for point in range(len(grid)):
-        if heights[point] >= top * _TIE:
-            smallest, largest = min(smallest, grid[point]), grid[point]
-            total += grid[point]
-            count += 1
-    return smallest if method == 3 else total / count if method == 4 else largest
+def _aggregate(
+    strengths: Floats, first: int, curves: Floats, spans: Ints, implication: int, aggregation: int, out: Floats
+) -> None:
+    """Add to `out` the output set of each row from `first` on. Each curve is 0 outside its span."""
+    for row in range(len(out)):
+        for conclusion in range(len(curves)):
+            strength, start, stop = strengths[conclusion, first + row], spans[conclusion, 0], spans[conclusion, 1]
+            curve, heights = curves[conclusion, start:stop], out[row, start:stop]
+            if not strength > 0:
+                continue
+            if implication == 0 and aggregation == 0:  # the usual pairs get loops that vectorise
+                for point in range(len(heights)):
+                    heights[point] = max(heights[point], min(strength, curve[point]))
+            elif implication == 1 and aggregation == 0:
+                for point in range(len(heights)):
+                    heights[point] = max(heights[point], strength * curve[point])
+            else:
+                for point in range(len(heights)):
+                    heights[point] = join(aggregation, heights[point], meet(implication, strength, curve[point]))

@@ -8,7 +8,7 @@ import numpy as np
 
 from wayfare.core.kernels import map_threads
 from wayfare.core.types import Floats
-from wayfare.fuzzy.defuzzify import ON_A_GRID, defuzzify_rows
+from wayfare.fuzzy.defuzzify import ON_A_GRID, defuzzify
 from wayfare.fuzzy.norms import S_NORMS, T_NORMS, join, meet
 from wayfare.fuzzy.rules import Statement
 from wayfare.fuzzy.sets import Variable
@@ -94,13 +94,13 @@ def _on_grid(system: "FuzzySystem", variable: Variable, conclusions: Conclusions
             _merge(merged, statement, strength, "max")
         conclusions = list(merged.items())
     grid = variable.grid(points)
-    return defuzzify_rows(
+    return defuzzify(
         np.array([strength for _, strength in conclusions]),
         np.array([statement.hedged(variable.sets[statement.set](grid)) for statement, _ in conclusions]),
         grid,
-        T_NORMS.index(system.implication),
-        S_NORMS.index(system.aggregation),
-        ON_A_GRID.index(system.defuzzification),
+        system.implication,
+        system.aggregation,
+        system.defuzzification,
     )
 
 

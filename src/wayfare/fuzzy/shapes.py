@@ -36,7 +36,7 @@ def _two_gaussians(x: Floats, left_width: float, left: float, right_width: float
 
 
 def _sigmoid(x: Floats, slope: float, centre: float) -> Floats:
-    return 1 / (1 + np.exp(-slope * (x - centre)))
+    return np.asarray(1 / (1 + np.exp(-slope * (x - centre))))
 
 
 def _concave(x: Floats, inflection: float, end: float) -> Floats:

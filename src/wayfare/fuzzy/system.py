@@ -53,9 +53,10 @@ class FuzzySystem:
         allowed = WEIGHTED if kind == "sugeno" else ON_A_GRID + WEIGHTED
         self.defuzzification = _chosen("The defuzzification", defuzzification or usual[4], allowed)
         self.inputs, self.outputs = tuple(inputs), tuple(outputs)
+        if isinstance(rules, str):
+            rules = [line for line in rules.splitlines() if line.strip()]
         self.rules = tuple(
-            rule if isinstance(rule, Rule) else parse_rule(rule, self.inputs, self.outputs)
-            for rule in (filter(str.strip, rules.splitlines()) if isinstance(rules, str) else rules)
+            rule if isinstance(rule, Rule) else parse_rule(rule, self.inputs, self.outputs) for rule in rules
         )
         self._check_variables()
         self._check_rules()
@@ -69,7 +70,7 @@ class FuzzySystem:
         if not isinstance(points, int | np.integer) or not 2 <= points <= MAX_POINTS:
             raise InputError(f"points must be a whole number from 2 to {MAX_POINTS:,}; got {points!r}.")
         rows = self._rows(inputs)
-        complete = np.isfinite(rows).all(axis=1)
+        complete = np.asarray(np.isfinite(rows).all(axis=1))
         results = infer(self, rows if complete.all() else np.where(complete[:, None], rows, 0.0), int(points))
         if len(silent := np.flatnonzero(complete & np.isnan(results).any(axis=1))):
             warn(

@@ -13,12 +13,13 @@ from wayfare.core.errors import InputError, require_choice
 from wayfare.core.types import Floats, PathLike
 from wayfare.fuzzy import FuzzySet, FuzzySystem, Rule, Statement, Variable
 from wayfare.learn.anfis_layers import Layout
-from wayfare.learn.anfis_training import LEAST_RIDGE, Problem, Trained, train_hybrid, train_marquardt
+from wayfare.learn.anfis_training import LEAST_RIDGE, PATIENCE, Problem, Trained, train_hybrid, train_marquardt
 from wayfare.learn.samples import Samples, checked, whole_numbers
 
 MAX_PARAMETERS = 5_000
 _MOST_GRID_RULES = 32  # beyond this, "auto" clusters
 _MOST_PREMISE_ROWS = 10_000  # premises are few, so a sample settles them; consequents see every row
+_LITTLE_NOISE = 0.01  # of the target's variance
 _WORDS = {1: ["any"], 2: ["low", "high"], 3: ["low", "medium", "high"]}
 
 
@@ -168,6 +169,11 @@ class ANFISRegressor(RegressorMixin, BaseEstimator):
             if self.partition == "free" or freed.held_out_error < trained.held_out_error / 2:
                 layout, trained, errors = free, freed, errors + freed.errors[1:]
         self._layout, self._premises = layout, trained.premises
+        if held_out and self.trainer == "marquardt" and trained.held_out_error < _LITTLE_NOISE * len(held_out):
+            # With little noise to overfit, a few last steps make use of the held-out rows too.
+            whole, tune = self._problem(layout, samples), self.ridge == "auto"
+            steps = max(len(trained.errors) - PATIENCE, 0) // 4
+            self._premises = train_marquardt(whole, trained.premises, None, epochs=steps, tune=tune).premises
         self.n_iter_ = len(errors) - 1
         self.loss_curve_ = np.array(errors) / len(training) * self._scales[-1] ** 2
 

@@ -70,7 +70,7 @@ class Pass:
 
     def design(self) -> Floats:
         """Rows by consequent parameters: the output is linear in these."""
-        return (self.shares[:, None] * self._extended).reshape(-1, self.shares.shape[1]).T
+        return np.asarray(self.shares[:, None] * self._extended).reshape(-1, self.shares.shape[1]).T
 
     def outputs(self, consequents: Floats) -> Floats:
         return np.asarray((self.shares * (consequents @ self._extended)).sum(axis=0))

@@ -14,7 +14,7 @@ from wayfare.learn.samples import Samples
 LEAST_RIDGE = 1e-7
 _RIDGES = np.geomspace(LEAST_RIDGE, 1e4, 34)
 _STEPS_PER_ROUND = 25  # between choices of the ridge
-_PATIENCE = 8
+PATIENCE = 8
 _PREMISE_PRIOR = 4.0  # moving a premise by one unit costs this many squared errors of the usual size
 
 
@@ -92,7 +92,7 @@ class Problem:
 
     def _divided(self, gram: Floats, right: Floats) -> Floats:
         solution = solve_damped(gram, right, self.ridge)
-        return np.linalg.lstsq(gram, right)[0] if solution is None else solution
+        return np.asarray(np.linalg.lstsq(gram, right)[0], np.float64) if solution is None else solution
 
 
 def train_hybrid(
@@ -133,14 +133,12 @@ def train_marquardt(
     while len(errors) <= epochs:
         surface.start_round(moves, tune=tune)
         steps = min(_STEPS_PER_ROUND, epochs + 1 - max(len(errors), 1))
-        descent = minimise(
-            moves, surface.cost, surface.linearise, steps=steps, held_out_error=judge, patience=_PATIENCE
-        )
+        descent = minimise(moves, surface.cost, surface.linearise, steps=steps, held_out_error=judge, patience=PATIENCE)
         moves, errors = descent.weights, errors + descent.errors[bool(errors) :]
         if (judged := min(descent.held_out_errors, default=-len(errors))) >= least:
             break
         best, least = moves, judged
-        if len(descent.errors) <= min(steps, _PATIENCE + 1):
+        if len(descent.errors) <= min(steps, PATIENCE + 1):
             break
     return Trained(surface.premises(best), errors, least)
 

@@ -27,7 +27,7 @@ _STYLE: Any = {
 def plot_forecast(
     history: TableLike, forecast: TableLike, *, name: str | None = None, limits: Sequence[float] = ()
 ) -> Figure:
-    """The `history` (time, value) and its forecast, with a line at each of `limits`. Of many series, the four largest."""
+    """The `history` (time, value) and its forecast, with a line at each of `limits`; up to four series."""
     return plot_outlook(history, forecast, None, name=name, limits=limits)
 
 
