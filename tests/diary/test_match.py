@@ -15,7 +15,8 @@ from wayfare.diary.match.align import best_chain
 
 MIDNIGHT = datetime(2024, 3, 15)
 # Hours, and kilometres north: home, work, a cafe and back, a shop on the way home. The phone is off from 21:00.
-ROUTE = [(5, 0), (8, 0), (8.5, 9), (12, 9), (12.2, 10), (13, 10), (13.2, 9), (17, 9), (17.25, 4), (17.55, 4), (17.8, 0), (21, 0)]  # fmt: skip
+ROUTE = [(5, 0), (8, 0), (8.5, 9), (12, 9), (12.2, 10), (13, 10), (13.2, 9),
+         (17, 9), (17.25, 4), (17.55, 4), (17.8, 0), (21, 0)]  # fmt: skip
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 from datetime import UTC, date, datetime, time
 from pathlib import Path
 
+import openpyxl
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -76,7 +77,7 @@ def test_minutes_since_midnight_need_the_mapping(read):
     ("text", "message"),
     [
         ("start,end\n7:00,8:00\n", "No user_id column"),
-        ("person,start,end\na,7:00,8:00\n,9:00,9:30\n", "row 2 has no person"),
+        ("person,start,end\na,7:00,8:00\na,8:10,8:20\n,9:00,9:30\n", "row 3 has no person"),
         ("person,start,end\na,7:00,8:00\na,9:00,9:20\na,noonish,13:00\n", "row 3 of column 'start'"),
         ("person,start,end\na,7.5,8.75\n", "several ways"),
         ("person,date,start,end\na,03/04/2024,7:00,8:00\n", "--date-order"),
@@ -196,3 +197,31 @@ def test_the_command(tmp_path, wayfare_command):
     assert "--append is for logs" in wayfare_command("diary", "--reported", "--append", *given, status=2).err
     wayfare_command("diary", "--reported", *given)
     assert wf.Diary.load(tmp_path / "diary").stops["activity"].to_list() == [None, "work", "home"]
+
+
+def test_a_sheet_as_people_type_it(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (
+        ["Travel diary, spring"],
+        [],
+        ["Person", "Date", "Departure time", "Arrival time", "Purpose"],
+        ["anna", date(2024, 3, 15), time(7, 35), time(8), "Work"],
+        [None, None, time(23, 50), "0:20", "home"],
+        ["ben", date(2024, 3, 15), "9:00", time(9, 15), "work."],
+        [None, None, time(10), time(10, 15), "Work"],
+    ):
+        book.active.append(row)
+    book.active.merge_cells("A4:A5")
+    book.save(tmp_path / "diary.xlsx")
+    with pytest.warns(wf.WayfareWarning, match="row above"):
+        diary = wf.read_trips(tmp_path / "diary.xlsx")
+    assert diary.trips.select("user_id", "started_at", "finished_at").rows()[1:3] == [
+        ("anna", at(15, 23, 50), at(16, 0, 20)),
+        ("ben", at(15, 9), at(15, 9, 15)),
+    ]
+    assert set(diary.stops["activity"]) == {None, "Work", "home"}
+
+
+def test_ids_that_look_like_one_person_are_told(read):
+    with pytest.warns(wf.WayfareWarning, match="'Anna' and 'anna' are read as two"):
+        read("person,start,end\nanna,7:00,8:00\nAnna,9:00,9:30\n")

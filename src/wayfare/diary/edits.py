@@ -42,7 +42,7 @@ def edit_diary(diary: Diary, edits: PathLike | TableLike) -> Diary:
     if rows.height:
         tables = _corrected(tables, rows)
         log = pl.concat([diary.edits, rows.select(_COLUMNS)]).unique(keep="last", maintain_order=True)
-        diary = diary.replace(**{**tables, "edits": log})
+        diary = diary.replace(info=None, **(tables | {"edits": log}))
     return delete_people(diary, leaving["id"].to_list()) if leaving.height else diary
 
 

@@ -39,9 +39,11 @@ def align(reported: pl.DataFrame, logged: pl.DataFrame) -> pl.DataFrame:
         reported_first="first", reported_last="last", logged_first="first_right", logged_last="last_right", gain=_gain()
     )
     pairs = pairs.filter(pl.col("gain") > 0).sort(pl.exclude("gain"))
-    ends = (frozen(pairs[name], np.int64) for name in pairs.columns[:4])
+    first, last, logged_first, logged_last = (frozen(pairs[name], np.int64) for name in pairs.columns[:4])
     by_last = frozen(pairs["reported_last"].arg_sort(), np.int64)
-    return pairs[best_chain(*ends, frozen(pairs["gain"]), by_last, logged.height)[::-1]]
+    return pairs[
+        best_chain(first, last, logged_first, logged_last, frozen(pairs["gain"]), by_last, logged.height)[::-1]
+    ]
 
 
 def _runs(trips: pl.DataFrame) -> pl.DataFrame:

@@ -122,7 +122,7 @@ def match_diaries(reported: Diary, logged: Diary) -> Match:
     if "given_trip_id" in reported.trips.columns:
         theirs = reported.trips.select("given_trip_id", reported_trip_id="trip_id")
         trips = trips.join(theirs, on="reported_trip_id", how="left", maintain_order="left")
-    return Match(logged.replace(**tables), trips)
+    return Match(logged.replace(info=None, **tables), trips)
 
 
 def _pairs(chain: pl.DataFrame, told: pl.DataFrame, seen: pl.DataFrame) -> pl.DataFrame:

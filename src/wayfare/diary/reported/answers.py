@@ -29,6 +29,7 @@ class Answers:
             raise InputError(f"{self.name} must all have the same columns, to be read as one table.")
         self.table = pl.concat(tables, how="diagonal_relaxed")
         self.codebook = codebook
+        self.fills_down = False
         self.named: Mapping[str, Sequence[str]] = {}
 
     def has(self, name: str) -> bool:
@@ -65,6 +66,7 @@ class Answers:
     def key(self, role: str, *, required: bool = False) -> pl.Series:
         """An id as text. Several columns are joined with hyphens."""
         parts = [parse_text(self.table[name]) for name in self.columns(role, required=required)]
+        parts = parts if role == "trip_id" else [self._filled_down(part) for part in parts]
         return pl.select(pl.concat_str(parts, separator="-")).to_series() if parts else self.nothing(pl.String())
 
     def numbers(self, role: str) -> pl.Series:
@@ -126,6 +128,13 @@ class Answers:
 
     def nothing(self, dtype: pl.DataType) -> pl.Series:
         return pl.repeat(None, self.table.height, dtype=dtype, eager=True)
+
+    def _filled_down(self, ids: pl.Series) -> pl.Series:
+        """A sheet often gives an id once, or in a merged cell, for all the rows below. It then never repeats at once."""
+        if ids.null_count() * 4 < len(ids) or not self.fills_down or (ids == ids.shift()).any() or not ids.count():
+            return ids
+        warn(f"In {self.name}, a row with no {ids.name} is taken to have that of the row above.")
+        return ids.forward_fill()
 
     def _numbers(self, values: pl.Series) -> pl.Series:
         numbers = parse_numbers(values, source=self.name, strict=True, decimal=self._decimal)

@@ -18,8 +18,9 @@ from wayfare.formats.tables import parse_clock, parse_numbers, parse_times
 
 USUAL_DAY_START = 4 * HOUR
 ENDS = ("started_at", "finished_at")
+# A spreadsheet's times of day come on the first day of its calendar.
 _CLOCK_ONLY = (
-    r"(?i)^(\d{1,6}|\d{0,4}[.,]\d+|\d\d?([:h.]\d\d){0,2}([.,]\d+)?\s*([ap]\.?\s?m\.?|h)?|(1899-12-3|1900-01-0).*)$"
+    r"(?i)^(\d{1,6}|\d{0,4}[.,]\d+|\d\d?([:h.]\d\d){0,2}([.,]\d+)?\s*([ap]\.?\s?m\.?|h)?|(1899-12-3|190[04]-01-0).*)$"
 )
 
 

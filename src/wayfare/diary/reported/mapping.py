@@ -53,8 +53,8 @@ def read_codebook(mapping: MappingLike | None, columns: Mapping[str, Any] | None
 
 
 def code_keys(values: pl.Series) -> pl.Series:
-    """Codes as they are compared: "01", 1 and 1.0 are one code, and case does not count."""
-    text = values.cast(pl.String).str.strip_chars().str.to_lowercase()
+    """Codes as they are compared: "01", 1 and 1.0 are one code, and case and a full stop do not count."""
+    text = values.cast(pl.String).str.normalize("NFKC").str.strip_chars().str.to_lowercase().str.strip_suffix(".")
     return text.str.replace(r"^(-?)0*(\d+)(?:[.,]0+)?$", "${1}${2}")
 
 

@@ -5,6 +5,7 @@ import polars as pl
 from wayfare.core.errors import InputError, warn
 from wayfare.diary.reported.answers import Answers
 from wayfare.diary.reported.dates import SurveyDays, survey_days
+from wayfare.diary.reported.mapping import code_keys
 from wayfare.diary.summary import counted
 
 PERSON_ROLES = ("user_id", "household", "weight", "date", "month", "weekday", "day")
@@ -24,7 +25,16 @@ def identify(tables: list[Answers]) -> list[pl.DataFrame]:
                     f"People are numbered within households, but row {unhoused[0] + 1} of {answers.name} names none."
                 )
         found = [rows.with_columns(user_id=pl.format("{}-{}", "household", "user_id")) for rows in found]
+    _check_spellings(pl.concat([rows["user_id"] for rows in found]))
     return found
+
+
+def _check_spellings(user_ids: pl.Series) -> None:
+    ids = user_ids.unique().sort()
+    keys = code_keys(ids)
+    if (doubled := keys.filter(keys.is_duplicated())).len():
+        one, other = ids.filter(keys == doubled[0])[:2]
+        warn(f"{one!r} and {other!r} are read as two people. If they are one, write the id the same way throughout.")
 
 
 def _people_of(answers: Answers) -> pl.DataFrame:

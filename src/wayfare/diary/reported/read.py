@@ -64,7 +64,7 @@ def _open_tables(
 ) -> list[Answers]:
     """A column named for a fact about people may be in either table."""
     trips = Answers(source, "the trips", codebook)
-    trips.named = codebook.columns
+    trips.named, trips.fills_down = codebook.columns, True
     if people is None:
         return [trips]
     listed = Answers(people, "the people", codebook)

@@ -182,7 +182,7 @@ def _blurred(ratio: pl.Expr) -> pl.Expr:
 
 def _retracing(visits: pl.DataFrame) -> dict[str, pl.Expr]:
     """How like another of the day's trips the ones in and out are, and how far off it is. A way is often retraced."""
-    features = {}
+    features: dict[str, pl.Expr] = {}
     for side, sign in (("earlier", -1), ("later", 1)):
         steps = [
             (along("length", sign * step) - pl.col("length")).abs().alias(str(step)) for step in range(1, _LOOK_AROUND)

@@ -43,7 +43,7 @@ def carried(shares: Floats, visits: pl.DataFrame, codes: Ints, remembered: Float
     votes = np.where(
         counts.any(axis=1, keepdims=True), counts * np.sqrt((shares + 0.05) / (typical + 0.05)), remembered
     )
-    return _normalised(votes + _MODEL_VOTE * shares), votes.any(axis=1)
+    return _normalised(votes + _MODEL_VOTE * shares), votes.sum(axis=1) > 0
 
 
 def remembered_labels(visits: pl.DataFrame, known: pl.DataFrame, classes: pl.Series) -> Floats:
@@ -56,11 +56,11 @@ def remembered_labels(visits: pl.DataFrame, known: pl.DataFrame, classes: pl.Ser
     pairs = pairs.sort("apart", "to").unique(["site", "label"], keep="first")
     counts = np.zeros((visits.height, len(classes)))
     np.add.at(counts, (pairs["to"].to_numpy(), codes_of(pairs["label"], classes)), pairs["visits"].to_numpy())
-    return counts[visits["site"].to_numpy()]
+    return counts.take(visits["site"].to_numpy(), axis=0)
 
 
 def _site_sums(values: Array, sites: Ints) -> Floats:
-    return np.column_stack([np.bincount(sites, column) for column in values.T])[sites]
+    return np.column_stack([np.bincount(sites, column) for column in values.T]).astype(np.float64)[sites]
 
 
 def _normalised(votes: Floats) -> Floats:
