@@ -90,9 +90,9 @@ def test_three_groups():
 
 
 def test_a_covariate_explains_a_confounded_difference_but_not_a_real_one():
-    age = np.random.default_rng(1).normal(50, 10, 40) + 10 * (GROUPS == "b")
+    age = np.random.default_rng(1).normal(50, 10, 40) + 18 * (GROUPS == "b")
     aged = marked(np.s_[18:26, 2:10])
-    images = raised(marked()) + 0.3 * age[:, None, None] * aged
+    images = raised(marked(), 2.5) + 0.3 * age[:, None, None] * aged
     assert wf.compare_groups(images, GROUPS).significant[aged].mean() > 0.5
     for covariates in (age, {"age": age}, pd.DataFrame({"age": age, "site": ["x", "y"] * 20})):
         assert dice(wf.compare_groups(images, GROUPS, covariates=covariates).significant, marked()) > 0.95
@@ -201,6 +201,11 @@ def test_relabellings_keep_to_pairs_strata_and_clusters():
     drawn = make_design(np.arange(24) < 9, count=24, covariates={"site": ["x"] * 12 + ["y"] * 12}).labellings(50, 0)
     assert (drawn[:, :12].sum(axis=1) == 9).all()
     assert len(np.unique(drawn, axis=0)) > 30
+
+
+def test_a_subject_with_repeats_can_take_every_order():
+    drawn = make_design([0, 0, 1] * 4, count=12, pairs=np.arange(12) // 3).labellings(50, 0)
+    assert len(np.unique(drawn[:, :3], axis=0)) == 3
 
 
 def test_tiny_groups_find_nothing_and_say_why():

@@ -167,3 +167,18 @@ def test_the_command_writes_table_geojson_and_map(club, tmp_path, wayfare_comman
     assert feature["properties"]["direction"] == pl.read_csv(tmp_path / "out" / "regions.csv")["direction"].item()
     assert (tmp_path / "out" / "regions.png").read_bytes().startswith(b"\x89PNG")
     assert "--mask is for images" in wayfare_command("compare", tmp_path / "diary", "--mask", "m.png", status=2).err
+
+
+def test_a_map_with_nothing_to_show(club):
+    with pytest.warns(wf.WayfareWarning, match="Nothing could be tested"):
+        result = compare_people(club, GROUPS, bounds=(10, 10, 10.02, 10.02))
+    assert any(text.get_text().startswith("No region") for text in map_comparison(result).axes[0].texts)
+
+
+def test_a_reported_diary_with_local_clock_times(club):
+    clock = pl.col("started_at", "finished_at").dt.convert_time_zone("Europe/Athens").dt.replace_time_zone(None)
+    reported = club.replace(stops=club.stops.with_columns(clock, timezone=None))
+    regions = compare_people(reported, GROUPS, by_hour=True, cell_m=500, permutations=99).regions
+    assert regions["from_hour", "to_hour"].rows() == [(18, 20)]
+    with pytest.raises(wf.InputError, match="no positions"):
+        compare_people(club.replace(stops=club.stops.drop("lat", "lon")), GROUPS)

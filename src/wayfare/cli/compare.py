@@ -167,7 +167,7 @@ def _images(
     paths = _paths(output, names, table, mask_file, *sources)
     roster, groups = roster_of_images(table, images.files, columns=columns)
     mask = None if mask_file is None else images.read_mask(mask_file)
-    design = {role: roster.labels(column, column) for role, column in roles.items() if column}
+    design: dict[str, Any] = {role: roster.labels(column, column) for role, column in roles.items() if column}
     result = compare_groups(
         images.arrays, groups, mask=mask, covariates=roster.covariates(covariates), **design, **settings
     )

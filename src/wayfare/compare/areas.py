@@ -65,8 +65,8 @@ def _finest(found: Significant, minutes: Array, relabellings: Relabellings) -> t
             continue
         kind = 1 + int((by_group @ effect).argmax())
         whole = minutes[(slice(None), *box)].reshape(len(minutes), -1).sum(axis=1)
-        layer = (int(np.searchsorted(_WIDTHS, max(side.stop - side.start for side in box[:2]))), *box)
+        layer = int(np.searchsorted(_WIDTHS, max(side.stop - side.start for side in box[:2])))
         adds = spent.sum() >= _NEW_TIME * whole.sum() and effect @ contrasts @ scaled(whole) > 0
-        if adds and np.isin(kinds[layer], (0, kind)).all():
-            kinds[layer], p_maps[layer], left[box] = kind, np.minimum(p_maps[layer], p_value), 0
+        if adds and np.isin(kinds[layer][box], (0, kind)).all():
+            kinds[layer][box], p_maps[layer][box], left[box] = kind, np.minimum(p_maps[layer][box], p_value), 0
     return kinds, p_maps

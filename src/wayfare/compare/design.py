@@ -86,8 +86,10 @@ class Design:
         """The true labels, then `count` relabellings."""
         random = np.random.default_rng([seed, 0x5EED])  # not the stream that a caller's own shuffle may have used
         if self.pairs is not None:
-            groups = len(self.names)
-            keys = random.random((count, (self.clusters.max() + 1) * groups))[:, self.clusters * groups + self.labels]
+            order = np.lexsort([self.labels, self.pairs])
+            seats = np.argsort(order) - np.searchsorted(self.pairs[order], self.pairs)  # counted within each pair
+            slots = np.unique(self.clusters * (seats.max() + 1) + seats, return_inverse=True)[1]
+            keys = random.random((count, slots.max() + 1))[:, slots]
             drawn = _dealt(self.labels, self.pairs, keys)
         else:
             first = np.unique(self.clusters, return_index=True)[1]

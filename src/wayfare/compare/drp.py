@@ -25,7 +25,7 @@ def partition(
     stack: Stack, design: Design, *, summary: str, test: str, depth: int, correction: str, alpha: float
 ) -> Found:
     labels = np.zeros(stack.mask.shape, np.int64)
-    boxes: list[Box] = [tuple(slice(0, length) for length in labels.shape)]
+    boxes: list[Box] = [tuple(slice(0, length) for length in stack.mask.shape)]
     tables, summaries, p_values = [], [], []
     for level in range(depth + 1):
         values = np.column_stack([_summarise(stack, box, summary) for box in boxes])

@@ -55,9 +55,9 @@ class Grid:
         return (self.lat - rows / METRES_PER_DEGREE).clip(-90, 90), self.lon + columns / east_scale(self.lat)
 
     def squares(self, cells: Bools) -> Array:
-        """A shapely box for each of these cells."""
+        """A shapely box for each of these cells, or for each that is true at any hour."""
         lat, lon = self.edges()
-        row, column = np.nonzero(cells)
+        row, column = np.nonzero(np.atleast_3d(cells).any(axis=2))
         return np.asarray(shapely.box(lon[column], lat[row + 1], lon[column + 1], lat[row]))
 
     def outline(self, cells: Bools) -> shapely.Geometry:

@@ -81,10 +81,8 @@ def compare_people(
         raise InputError("Give either a table of groups or a split within each person, such as weekend.")
     if split is not None and covariates:
         raise InputError("A split compares each person with themselves, so it takes no covariates.")
-    if groups is None:
-        people, measures = diary.people.select("user_id"), {}
-    else:
-        people, measures = _grouped(diary, groups, columns, covariates)
+    everyone = diary.people.select("user_id")
+    people, measures = (everyone, {}) if groups is None else _grouped(diary, groups, columns, covariates)
     rasters = make_rasters(diary, people, split=split, by_hour=by_hour, cell_m=cell_m, bounds=bounds, seed=seed)
     rows = rasters.rows.join(people.select("user_id").with_row_index("row"), on="user_id", maintain_order="left")
     design = make_design(
@@ -151,7 +149,7 @@ def compare_rasters(
         warn(f"Nothing could be tested: there is no place on the grid that {MIN_PEOPLE} people have been in.")
 
     spent = np.reshape([minutes[:, cells].sum(axis=1, dtype=np.float64) for cells in regions], (-1, len(minutes)))
-    shapes = np.array([rasters.grid.outline(np.atleast_3d(cells).any(axis=2)) for cells in regions], object)
+    shapes = np.array([rasters.grid.outline(cells) for cells in regions], np.object_)
     boxes = bounds_table([box_of(cells) for cells in regions], minutes.ndim - 1)
     table = pl.DataFrame(shapely.bounds(shapes).round(6), ["west", "south", "east", "north"], orient="row")
     table = table.with_columns(

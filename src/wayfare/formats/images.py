@@ -69,7 +69,7 @@ class Images:
                 from PIL import Image
 
                 first, *rest = map(Image.fromarray, mask.reshape(-1, *mask.shape[-2:]).astype(np.uint8) * 255)
-                first.save(scratch, **self.header, **({"save_all": True, "append_images": rest} if rest else {}))
+                first.save(scratch, **self.header | ({"save_all": True, "append_images": rest} if rest else {}))
 
     def _check_alike(self, path: Path, loaded: _Loaded) -> None:
         for array in loaded.arrays:

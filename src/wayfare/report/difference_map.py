@@ -29,7 +29,7 @@ _OPACITY = "80"
 
 def map_comparison(result: PeopleComparison, path: PathLike | None = None) -> "Figure | None":
     """One map or, by hour, one for every four hours. `path` ends in .png, .svg, .pdf or .html (no figure then)."""
-    shared = result.grid.squares(~np.isnan(np.atleast_3d(result.mean)).all(axis=2))
+    shared = result.grid.squares(~np.isnan(result.mean))
     shown = np.concatenate([shared, result.geometry])
     base = BaseMap.around(shown if len(shown) else result.grid.squares(np.ones(result.grid.shape, bool)))
     hourly = result.mean.ndim == 3
