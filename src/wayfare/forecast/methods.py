@@ -1,14 +1,13 @@
 """The forecasting methods. Each is fitted on a past, and gives one or more candidate paths from any later origin."""
 
-import warnings
 from collections.abc import Callable
-from itertools import product
 from typing import TypeAlias
 
 import numpy as np
 
 from wayfare.core.types import Floats, Ints
 from wayfare.forecast.anomalies import Decomposition
+from wayfare.forecast.arma import fit_arma
 from wayfare.forecast.autoregression import Recursion, lagged
 from wayfare.forecast.direct import Direct
 from wayfare.forecast.profile import slotted
@@ -56,33 +55,10 @@ def ar(past: Course, seasons: Seasons, seed: int) -> Fitted:
 
 
 def arma(past: Course, seasons: Seasons, seed: int) -> Fitted:
-    """statsmodels estimates each order by Hannan and Rissanen's method, then the best by maximum likelihood."""
-    from statsmodels.tsa.arima.estimators.hannan_rissanen import hannan_rissanen
-    from statsmodels.tsa.arima.model import ARIMA
-
     parts = Decomposition(past, seasons)
     anomalies = parts.anomalies(past)
     filled, observed = anomalies.filled[-_MOST_ARMA_ROWS:], anomalies.observed[-_MOST_ARMA_ROWS:]
-    rows = int(np.isfinite(observed).sum())
-    if np.nanstd(observed) < 1e-9:
-        return _recursive(parts, parts.recursion)
-
-    def surprise(order: tuple[int, int]) -> float:
-        try:
-            estimate = hannan_rissanen(filled, *order, demean=False, unbiased=False)[0]
-        except (ValueError, np.linalg.LinAlgError):
-            return np.inf
-        errors = Recursion(np.arange(1, order[0] + 1), estimate.ar_params, estimate.ma_params).filled(observed)[1]
-        return float(np.nan_to_num(rows * np.log(errors @ errors) + sum(order) * np.log(rows), nan=np.inf))
-
-    with warnings.catch_warnings(action="ignore"):
-        orders = [order for order in product(range(1, 5), range(4)) if sum(order) <= max(rows // 15, 1)]
-        p, q = min(orders, key=surprise)
-        try:
-            fitted = ARIMA(observed / np.nanstd(observed), order=(p, 0, q), trend="n").fit(cov_type="none")
-        except np.linalg.LinAlgError:  # a series with no noise has no likelihood, and its autoregression is exact
-            return _recursive(parts, parts.recursion)
-    return _recursive(parts, Recursion(np.arange(1, p + 1), np.array(fitted.arparams), np.array(fitted.maparams)))
+    return _recursive(parts, fit_arma(filled, observed) or parts.recursion)
 
 
 def anfis(past: Course, seasons: Seasons, seed: int) -> Fitted:

@@ -17,7 +17,7 @@ from wayfare.forecast.reading import ID, covariates_of
 Result = TypeVar("Result")
 
 FEWEST_VALUES = 8
-MAX_STEPS = 20_000_000
+MAX_STEPS = 3_000_000  # over five years of minutes
 
 
 @dataclass(frozen=True)

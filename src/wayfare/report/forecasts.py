@@ -91,6 +91,8 @@ def _draw(axes: Axes, past: pl.DataFrame, ahead: pl.DataFrame, name: str | None)
         past["actual"].to_numpy(),
         color=INK if past is ahead else ACCENT,
         linewidth=1,
+        marker=".",  # a value between two gaps has no line
+        markersize=2,
         label="actual",
     )
     axes.plot(times, ahead["forecast"], color=WARM, label="forecast", marker="." if ahead.height < 15 else "")
