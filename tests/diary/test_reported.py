@@ -225,3 +225,8 @@ def test_a_sheet_as_people_type_it(tmp_path):
 def test_ids_that_look_like_one_person_are_told(read):
     with pytest.warns(wf.WayfareWarning, match="'Anna' and 'anna' are read as two"):
         read("person,start,end\nanna,7:00,8:00\nAnna,9:00,9:30\n")
+
+
+def test_missing_codes_can_belong_to_one_column(read):
+    diary = read("person,start,end,km,purpose\na,7:00,8:00,99,99\n", mapping={"missing": {"Purpose": 99}})
+    assert (diary.trips["distance_m"][0], diary.stops["activity"][1]) == (99_000, None)

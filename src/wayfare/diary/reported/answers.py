@@ -9,7 +9,7 @@ import polars as pl
 from wayfare.core.errors import InputError, warn
 from wayfare.diary.reported.mapping import ANY_OTHER, Codebook, code_keys
 from wayfare.diary.reported.names import USUAL_NAMES
-from wayfare.formats.columns import is_missing, refuse_unread
+from wayfare.formats.columns import is_missing, name_key, refuse_unread
 from wayfare.formats.tables import decimal_of, find_column, parse_numbers, parse_text, read_table, source_name
 
 _METRES = {"m": 1.0, "km": 1000.0, "mi": 1609.344}
@@ -60,7 +60,8 @@ class Answers:
         text = parse_text(values)
         distinct = text.drop_nulls().unique()
         keys = code_keys(distinct)
-        absent = distinct.filter(is_missing(keys) | keys.is_in(self.codebook.missing) | keys.str.contains(r"^-\d+$"))
+        codes = [code for heading in ("", name_key(name)) for code in self.codebook.missing.get(heading, [])]
+        absent = distinct.filter(is_missing(keys) | keys.is_in(codes) | keys.str.contains(r"^-\d+$"))
         return text.replace(absent, None).alias(name) if len(absent) else text
 
     def key(self, role: str, *, required: bool = False) -> pl.Series:
@@ -130,7 +131,7 @@ class Answers:
         return pl.repeat(None, self.table.height, dtype=dtype, eager=True)
 
     def _filled_down(self, ids: pl.Series) -> pl.Series:
-        """A sheet often gives an id once, or in a merged cell, for all the rows below. It then never repeats at once."""
+        """A sheet often gives an id once, or in a merged cell, for the rows below. Then no two in a row are alike."""
         if ids.null_count() * 4 < len(ids) or not self.fills_down or (ids == ids.shift()).any() or not ids.count():
             return ids
         warn(f"In {self.name}, a row with no {ids.name} is taken to have that of the row above.")

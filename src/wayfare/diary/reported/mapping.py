@@ -13,6 +13,7 @@ import polars as pl
 from wayfare.core.errors import InputError, require_choice
 from wayfare.core.types import PathLike
 from wayfare.diary.reported.names import USUAL_NAMES
+from wayfare.formats.columns import name_key
 from wayfare.formats.tables import parse_clock
 
 CODED = ("mode", "activity", "category", "weekday")
@@ -30,7 +31,7 @@ class Codebook:
     columns: dict[str, list[str]] = field(default_factory=dict)
     people: dict[str, list[str]] = field(default_factory=dict)
     codes: dict[str, dict[str, str]] = field(default_factory=dict)
-    missing: list[str] = field(default_factory=list)
+    missing: dict[str, list[str]] = field(default_factory=dict)  # by a heading's `name_key`, or "" for all
     day_start_us: int | None = None
     clock: str | None = None
 
@@ -46,7 +47,7 @@ def read_codebook(mapping: MappingLike | None, columns: Mapping[str, Any] | None
         columns=_roles({**_section(given, "columns"), **(columns or {})}),
         people=_roles(_section(given, "people")),
         codes={name: _codes(_section(given, name), name) for name in CODED if name in given},
-        missing=_keys(given.get("missing", [])),
+        missing=_missing(given.get("missing", [])),
         day_start_us=_day_start(given["day_starts_at"]) if "day_starts_at" in given else None,
         clock=given.get("clock"),
     )
@@ -80,6 +81,11 @@ def _listed(value: Any) -> list[str]:
 
 def _keys(codes: Any) -> list[str]:
     return code_keys(pl.Series(_listed(codes), dtype=pl.String)).to_list()
+
+
+def _missing(codes: Any) -> dict[str, list[str]]:
+    by_heading = codes if isinstance(codes, Mapping) else {"": codes}
+    return {name_key(heading): _keys(listed) for heading, listed in by_heading.items()}
 
 
 def _roles(columns: Mapping[str, Any]) -> dict[str, list[str]]:

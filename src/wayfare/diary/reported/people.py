@@ -65,6 +65,9 @@ def roll_call(rows: pl.DataFrame, listed: pl.DataFrame | None, *, dated: bool) -
 
     Someone listed with no trip stayed home: on their listed day, or else their household's, or else an unknown one.
     """
+    if listed is not None:
+        overruled = pl.col("user_id").is_in(listed.drop_nulls("weight")["user_id"].implode())
+        rows = rows.with_columns(pl.when(~overruled).then("weight"))
     people, days = _each_once(rows), rows.select("user_id", "day").unique()
     if listed is not None:
         _check_overlap(people["user_id"], listed["user_id"])

@@ -10,7 +10,7 @@ import numpy as np
 from wayfare.core.types import Array, Floats, Ints
 
 _F1_WEIGHT = 0.3
-_RAREST = 0.03  # a smaller share of cases and answers counts as this, so that a handful cannot sway the rest
+_RAREST, _FEWEST = 0.03, 50  # fewer cases and answers count as this share and number, so a handful cannot sway the rest
 
 
 def plain_choice(classes: int) -> Floats:
@@ -26,7 +26,7 @@ def fit_choice(shares: Array, codes: Ints) -> Floats:
         answers = choose(shares, choice)
         both = np.maximum(cases + np.bincount(answers, minlength=classes), 1)
         f1 = 2 * np.bincount(answers, answers == codes, classes) / both
-        worth = _F1_WEIGHT / (classes * np.maximum(both / count, _RAREST))
+        worth = _F1_WEIGHT / (classes * np.maximum(np.maximum(both, _FEWEST) / count, _RAREST))
         choice = (choice + np.array([1 + 2 * worth, f1 * worth])) / 2
     return choice
 

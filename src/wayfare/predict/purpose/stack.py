@@ -15,7 +15,7 @@ from wayfare.predict.purpose.choosing import fit_choice, plain_choice
 from wayfare.predict.purpose.perceptron import Perceptron, Ramps
 
 _FOLDS = 4
-_FEWEST_FOR_TREES = 60
+_FEWEST_FOR_STAGES = 200
 _FEW_ROWS = 1_000
 _BLOCK = 20_000
 _ROUNDS = {"stacked": 100, "plain": 170}
@@ -49,8 +49,14 @@ class Stack:
         inputs = ramps.inputs(features[taught])
         targets = np.column_stack([beside(codes, days, step, classes) for step in (0, -1, 1)])[taught]
         folds = _folds(units, taught, seed)
-        if len(inputs) < _FEWEST_FOR_TREES or len(np.unique(folds[taught])) < _FOLDS:
-            return cls(usual, ramps, [Perceptron.fit(inputs, targets, classes, seed=seed)], {}, plain_choice(classes))
+
+        def trees(name: str, seen: Array) -> Trees:
+            rows, settings = Rows(seen[taught], codes[taught]), _settings(len(inputs)) | {"num_class": classes}
+            return boost(rows, objective="multiclass", rounds=_ROUNDS[name], seed=seed, settings=settings)
+
+        if len(inputs) < _FEWEST_FOR_STAGES or len(np.unique(folds[taught])) < _FOLDS:
+            network = Perceptron.fit(inputs, targets, classes, seed=seed)
+            return cls(usual, ramps, [network], {"plain": trees("plain", features)}, plain_choice(classes))
 
         def without(fold: int) -> Perceptron:
             others = folds[taught] != fold
@@ -59,20 +65,8 @@ class Stack:
         networks, unseen = map_threads(without, range(_FOLDS)), np.empty((len(features), classes), np.float32)
         for fold, network in enumerate(networks):
             unseen[folds == fold] = _judge([network], ramps, features[folds == fold])
-        settings = _SETTINGS | {"num_class": classes, "min_data_in_leaf": min(30, len(inputs) // 30)}
-        if len(inputs) < _FEW_ROWS:  # each tree sees more features, so that one telling feature is not drowned
-            settings["feature_fraction"] = 0.5
-        trees = {
-            name: boost(
-                Rows(seen[taught], codes[taught]),
-                objective="multiclass",
-                rounds=_ROUNDS[name],
-                seed=seed,
-                settings=settings,
-            )
-            for name, seen in _views(features, unseen, days).items()
-        }
-        return cls(usual, ramps, networks, trees, fit_choice(unseen[taught], codes[taught]))
+        boosted = {name: trees(name, seen) for name, seen in _views(features, unseen, days).items()}
+        return cls(usual, ramps, networks, boosted, fit_choice(unseen[taught], codes[taught]))
 
     def probabilities(self, features: Array, days: Ints) -> Floats:
         features = np.where(np.isnan(features), self.usual, features)
@@ -86,7 +80,7 @@ class Stack:
             "choice": self.choice,
             "usual": self.usual,
             "ramps": self.ramps.table,
-            **{name: self.trees[name].to_text() if self.trees else "" for name in _ROUNDS},
+            **{name: self.trees[name].to_text() if name in self.trees else "" for name in _ROUNDS},
             **{f"layer_{depth}": np.stack(weights) for depth, weights in enumerate(layers)},
         }
 
@@ -105,6 +99,16 @@ def beside(values: Array, days: Ints, step: int, otherwise: float) -> Array:
     moved = values[inside]
     moved[(rows != inside) | (days[inside] != days)] = otherwise
     return moved
+
+
+def _settings(rows: int) -> dict[str, Any]:
+    """With few rows, each tree sees more features and is held back less, so that one telling feature is not drowned."""
+    settings = _SETTINGS | {"min_data_in_leaf": min(30, max(2, rows // 30))}
+    if rows < _FEW_ROWS:
+        settings |= {"feature_fraction": 0.5}
+    if rows < _FEWEST_FOR_STAGES:
+        settings |= {"lambda_l2": 1.0, "path_smooth": 0, "learning_rate": 0.03, "num_leaves": 6, "min_data_in_bin": 1}
+    return settings
 
 
 def _folds(units: Ints, taught: Bools, seed: int) -> Ints:
