@@ -79,7 +79,7 @@ class Ranker:
             loss=lambda scores: log_loss(scores, kept.offsets, kept_targets),
             settings={**_SETTINGS, **(settings or {})},
         )
-        return cls(trees, *_calibrate(cls(trees).scores(kept), kept.offsets, kept_targets))
+        return cls(trees, *calibrate(cls(trees).scores(kept), kept.offsets, kept_targets))
 
     def scores(self, groups: Groups) -> Floats:
         """Each candidate's log odds against "none of these"."""
@@ -120,7 +120,7 @@ def _group_sums(values: Floats, offsets: Ints) -> Floats:
     return sums
 
 
-def _calibrate(scores: Floats, offsets: Ints, chosen: Array) -> list[float]:
+def calibrate(scores: Floats, offsets: Ints, chosen: Array) -> list[float]:
     """The slope and shift of least log loss, drawn towards no change where groups are few."""
     from scipy.optimize import minimize
 

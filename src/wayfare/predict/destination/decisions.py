@@ -104,6 +104,19 @@ def best_circles(rows: Floats, count: int, own: Array, radius_m: float, picked: 
     return len(picked)
 
 
+def log_odds(probability: float) -> float:
+    return math.log((probability + 1e-6) / (1 + 1e-6 - min(probability, 1.0)))
+
+
+def recalibrated(probabilities: Floats, slope: float, shift: float) -> Floats:
+    """Move the first probability along a line in log odds. The others keep their shares of the rest."""
+    before = float(probabilities[0])
+    after = 1 / (1 + math.exp(-slope * log_odds(before) - shift))
+    scaled = np.minimum(probabilities * ((1 - after) / (1 + 1e-6 - before)), after)
+    scaled[0] = after
+    return scaled
+
+
 @kernel
 def geometric_median(rows: Floats) -> tuple[float, float, float]:
     """The position of least expected distance from the end, by Weiszfeld's iteration."""

@@ -15,7 +15,7 @@ from wayfare.predict.destination.history import History, cell_key
 from wayfare.predict.destination.motion import NOW, ORIGIN, TIME, apart
 from wayfare.predict.destination.votes import KINDS, Votes, entries_below
 
-VERSION = 2  # raise it when a feature changes: models saved before are then refitted from their history
+VERSION = 3  # raise it when a feature changes: models saved before are then refitted from their history
 
 # Columns. Those before TIMING depend on no other candidate, and are all that the arrival model sees.
 _TRIP, _GEOMETRY, USUAL_LOG_SECONDS, TIMING = 0, 13, 22, 29
