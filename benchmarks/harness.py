@@ -37,13 +37,15 @@ def best_seconds(call, repeats=3):
     return min(times)
 
 
-def run_command(*arguments, env=None):
+def run_command(*arguments, cwd=None, env=None):
     """The wall seconds and peak megabytes of one `wayfare` command in a process of its own."""
     import psutil
 
     command = [Path(sys.executable).with_name("wayfare"), *map(str, arguments)]
     started, peak = time.perf_counter(), 0
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=os.environ | (env or {}))
+    process = subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, cwd=cwd, env=os.environ | (env or {})
+    )
     with process, suppress(psutil.Error):  # sampled, as the kernel's own peak counts the parent at the fork
         watched = psutil.Process(process.pid)
         while process.poll() is None:

@@ -3,13 +3,41 @@
 from typing import TYPE_CHECKING
 
 from wayfare.core.lazy import lazy_names
+from wayfare.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from wayfare import compare as compare
+    from wayfare import forecast as forecast
+    from wayfare import fuzzy as fuzzy
+    from wayfare import learn as learn
+    from wayfare import maps as maps
+    from wayfare import report as report
+    from wayfare import simulate as simulate
+    from wayfare.compare import compare_groups as compare_groups
+    from wayfare.compare import compare_people as compare_people
     from wayfare.core.errors import InputError as InputError
     from wayfare.core.errors import WayfareError as WayfareError
     from wayfare.core.errors import WayfareWarning as WayfareWarning
-
-__version__ = "0.1.0"
+    from wayfare.diary.build import append_fixes as append_fixes
+    from wayfare.diary.build import build_diary as build_diary
+    from wayfare.diary.edits import edit_diary as edit_diary
+    from wayfare.diary.match import match_diaries as match_diaries
+    from wayfare.diary.model import Diary as Diary
+    from wayfare.diary.reported import read_trips as read_trips
+    from wayfare.diary.stays import find_stops as find_stops
+    from wayfare.forecast import Forecaster as Forecaster
+    from wayfare.forecast import backtest as backtest
+    from wayfare.formats.fixes import read_fixes as read_fixes
+    from wayfare.maps.breaks import class_breaks as class_breaks
+    from wayfare.predict.activity import ActivityModel as ActivityModel
+    from wayfare.predict.destination import DestinationModel as DestinationModel
+    from wayfare.predict.mode import ModeModel as ModeModel
+    from wayfare.predict.next_place import NextPlaceModel as NextPlaceModel
+    from wayfare.predict.place_category import PlaceCategoryModel as PlaceCategoryModel
+    from wayfare.workflow.diaries import build_saved_diary as build_saved_diary
+    from wayfare.workflow.main_job import run as run
+    from wayfare.workflow.models import load_model as load_model
+    from wayfare.workflow.predictions import predict_saved as predict_saved
 
 _HOMES = {
     "InputError": "core.errors",
@@ -35,6 +63,7 @@ _HOMES = {
     "backtest": "forecast",
     "class_breaks": "maps.breaks",
     "compare_groups": "compare",
+    "compare_people": "compare",
     "load_model": "workflow.models",
     **{name: name for name in ("compare", "forecast", "fuzzy", "learn", "maps", "report", "simulate")},
 }

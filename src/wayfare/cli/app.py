@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from wayfare import __version__
 from wayfare.cli.output import note, showing_progress
 from wayfare.core.errors import WayfareError, WayfareWarning
+from wayfare.core.version import __version__
 
 app = typer.Typer(
     help="Travel diaries from location logs, and predictions of what comes next.",

@@ -15,11 +15,11 @@ from prometheus_client.exposition import generate_latest
 from pydantic import AwareDatetime, Field, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
-from wayfare import __version__
 from wayfare.core.errors import InputError, WayfareError
 from wayfare.core.jsonable import jsonable
 from wayfare.core.localtime import SECOND
 from wayfare.core.types import PathLike
+from wayfare.core.version import __version__
 from wayfare.server.guard import Guard, basic_credentials
 from wayfare.server.messages import MAX_BATCH, FixIn, Id, OwnTracksLocation, PersonFixIn, Prediction
 from wayfare.server.person import Person, instant

@@ -11,10 +11,10 @@ from typing import Any
 
 import polars as pl
 
-from wayfare import __version__
 from wayfare.core.errors import InputError, warn
 from wayfare.core.storage import check_replaceable, drafting, write_parquet
 from wayfare.core.types import PathLike
+from wayfare.core.version import __version__
 from wayfare.diary.batches import plan_batches
 from wayfare.diary.build import build_batch, roster, settings_of
 from wayfare.diary.model import KIND, Diary, check_edits_kept, part_path

@@ -5,9 +5,9 @@ from importlib.resources import files
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from wayfare import __version__
 from wayfare.core.storage import atomic_file
 from wayfare.core.types import Floats, PathLike
+from wayfare.core.version import __version__
 from wayfare.report.cartography.sheet import GROUND, HATCH, WIDTH, Mark, Sheet, strokes
 
 _STEPS = 50  # positions are whole numbers, this many to a page unit

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from wayfare import __version__
 from wayfare.core.errors import InputError
 from wayfare.core.privacy import MIN_PEOPLE
 from wayfare.core.storage import atomic_file
 from wayfare.core.types import PathLike
+from wayfare.core.version import __version__
 from wayfare.diary.model import Diary
 from wayfare.diary.summary import counted, is_dated, length, summarise
 from wayfare.predict.evaluation import Evaluation
