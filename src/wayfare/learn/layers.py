@@ -43,7 +43,7 @@ class Layers:
         if samples.outputs == 1:
             return normal_equations(self._jacobian(matrices, *block) for block in samples.blocks(self.weight_count))
         gram, gradient = np.zeros((self.weight_count, self.weight_count)), np.zeros(self.weight_count)
-        for block in samples.blocks(max(self.sizes) * max(self.sizes[:-1])):
+        for block in samples.blocks(max(self.sizes[:-1]) ** 2 // 2 + 1):
             self._add_products(matrices, *block, gram, gradient)
         for first, second in combinations_with_replacement(self.spans, 2):
             gram[second, first] = gram[first, second].T
@@ -86,18 +86,23 @@ class Layers:
         """Add to the upper blocks of JᵀJ without forming J, which has a row for every sample and output.
 
         An entry of J is a slope times a signal, and only the slope depends on the output. Summing the products of
-        slopes over the outputs first makes the main cost independent of their number.
+        slopes over the outputs first makes the main cost independent of their number. The hidden layers can move the
+        outputs only along the columns of `basis`, so slopes are taken along those.
         """
         signals, outputs = self._forward(matrices, inputs)
         misses, last, rows = targets.T - outputs, self.spans[-1], len(inputs)
-        slopes = [np.ascontiguousarray(slope.T) for slope in self._slopes(matrices, signals)]  # rows, units, outputs
+        basis, reduced = np.linalg.qr(matrices[-1])
+        slopes = [np.ascontiguousarray(slope.T) for slope in self._slopes([*matrices[:-1], reduced], signals)]
         for first, (slope, signal, span) in enumerate(zip(slopes, signals, self.spans, strict=False)):
-            gradient[span] += (np.einsum("ruo,or->ur", slope, misses) @ signal.T).ravel()
+            gradient[span] += (np.einsum("ruo,or->ur", slope, basis.T @ misses) @ signal.T).ravel()
             for second in range(first, len(signals)):
                 paired = slope @ slopes[second].transpose(0, 2, 1) if second < len(slopes) else slope
                 sums = (signal[:, None] * signals[second]).reshape(-1, rows) @ paired.reshape(rows, -1)
+                sums = sums.reshape(len(signal), -1, *paired.shape[1:])
+                if second == len(slopes):
+                    sums = np.tensordot(sums, basis.T, 1)
                 block = gram[span, self.spans[second]]
-                block += sums.reshape(len(signal), -1, *paired.shape[1:]).transpose(2, 0, 3, 1).reshape(block.shape)
+                block += sums.transpose(2, 0, 3, 1).reshape(block.shape)
         gradient[last] += (misses @ signals[-1].T).ravel()
         own = signals[-1] @ signals[-1].T
         for corner in range(last.start, last.stop, len(own)):

@@ -18,6 +18,7 @@ MAX_WEIGHTS = 10_000  # JᵀJ then takes 800 MB, and each step solves it
 
 class _LM(Network):
     _LEARNED = ("layer_sizes", "weights")
+    _LEAST_GOAL = 0.0
 
     def __init__(
         self,
@@ -73,7 +74,7 @@ class _LM(Network):
             steps=self.max_steps,
             held_out_error=partial(layers.error, samples=held_out) if held_out else None,
             patience=self.patience,
-            goal=self.goal * len(training) * training.outputs,
+            goal=max(self.goal, self._LEAST_GOAL) * len(training) * training.outputs,
             damping=1.0,
         )
 
@@ -83,6 +84,8 @@ class _LM(Network):
 
 class LMClassifier(NetworkClassifier, _LM):
     """A perceptron with one output for each class. Its options and results are those of `LMRegressor`."""
+
+    _LEAST_GOAL = 1e-4  # outputs within 0.01 of their 0 or 1 have nothing more to say of the class
 
 
 class LMRegressor(NetworkRegressor, _LM):

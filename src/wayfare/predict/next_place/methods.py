@@ -24,9 +24,9 @@ _ALL_WAYS = mixture(dict.fromkeys(range(ev.VOTES), 1.0) | {ev.LIKE_CONTEXT: 4.0}
 _BY_VISITS = mixture({ev.EVER: 1.0})
 RULES = {"markov": mixture({ev.FROM_HERE_OF_LATE: 1.0, ev.LAST_TENS: 0.2}), "commonest": _BY_VISITS}
 
-_FEWEST_LESSONS, _MOST_LESSONS, _MOST_TREE_LESSONS = 150, 80_000, 30_000
+_FEWEST_LESSONS, _MOST_LESSONS = 150, 80_000
 _UNFINISHED_SHARE = 0.12  # lessons whose end is hidden, as the present stop's is in live use
-_TREES = {"learning_rate": 0.05, "min_data_in_leaf": 100, "feature_fraction": 0.3}
+_TREES = {"learning_rate": 0.08, "min_data_in_leaf": 100, "feature_fraction": 0.3}
 
 
 class Lessons(NamedTuple):
@@ -119,14 +119,12 @@ class Auto(Method):
 
         columns = zip(*map_threads(lesson, range(0, len(rows), BATCH)), strict=True)
         features, sizes, start, chosen = map(np.concatenate, columns)
-        groups, number = Groups(features, np.append(0, np.cumsum(sizes)), start), np.arange(len(rows))
-        held_out = number < np.clip(len(rows) // 10, 50, 3_000)
+        groups = Groups(features, np.append(0, np.cumsum(sizes)), start)
+        held_out = np.arange(len(rows)) < np.clip(len(rows) // 10, 50, 3_000)
         taught, taught_rows = groups.take(~held_out)
         self._scorer = Scorer.fit(taught, chosen[taught_rows], start[taught_rows], seed=lessons.seed)
-        groups, kept_rows = groups.take(number < _MOST_TREE_LESSONS)
-        options: dict[str, Any] = {"rounds": 80, "seed": lessons.seed, "settings": _TREES}
         self._ranker = Ranker.fit(
-            self._scored(groups), chosen[kept_rows], held_out=held_out[:_MOST_TREE_LESSONS], **options
+            self._scored(groups), chosen, held_out=held_out, rounds=100, seed=lessons.seed, settings=_TREES
         )
 
     def chances(self, sequences: Sequences, rows: Ints, crowd: Crowd) -> Chances:

@@ -84,7 +84,7 @@ class NextPlaceModel(Model):
         """
         self._require_fitted()
         table = self._zoned(self._table(stops))
-        visits = as_visits(table)
+        visits = as_visits(table, self._history)
         history = self._history.join(visits.select("user_id").unique(), on="user_id", how="semi", maintain_order="left")
         if not self.zones and len(others := renumbered_people(history, visits, whole=isinstance(stops, Diary))):
             warn(
@@ -107,7 +107,7 @@ class NextPlaceModel(Model):
         visits, table = self._history_of(user_id), None
         if recent is not None:
             table = self._zoned(self._table(recent))
-            visits = on_top_of(visits, as_visits(table.drop("user_id").with_columns(user_id=pl.lit(str(user_id)))))
+            visits = on_top_of(visits, as_visits(table.with_columns(user_id=pl.lit(str(user_id))), visits))
         return self._typed(self.answer(Sequences(visits), np.arange(visits.height)[-1:], k).drop("row"), table)
 
     def place_at(self, user_id: Any, lat: float, lon: float) -> Any:

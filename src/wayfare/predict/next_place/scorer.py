@@ -8,7 +8,7 @@ from wayfare.core.types import Array, Floats
 from wayfare.predict.ranker import Groups, softmax
 
 _UNITS = 96
-_EPOCHS, _BATCH = 6, 128
+_EPOCHS, _BATCH = 4, 128
 _RATE, _DECAY, _WARM_UP = 4e-3, 0.1, 20
 
 

@@ -9,14 +9,14 @@ import polars as pl
 from wayfare.core.errors import InputError
 from wayfare.core.geodesy import distance_expr
 from wayfare.core.kernels import frozen, run_offsets
-from wayfare.core.localtime import HOUR, local_clock
+from wayfare.core.localtime import HOUR, check_zone, local_clock, timezones_at
 from wayfare.core.tables import require_columns
 from wayfare.core.types import Floats, Ints, TableLike
 from wayfare.diary.model import Diary
 from wayfare.formats.tables import find_column, parse_numbers, parse_text, parse_times, read_table, source_name
 from wayfare.predict.next_place.evidence import Timeline, return_depths
 
-KEPT = ["user_id", "place", "start", "clock", "hours", "lat", "lon"]  # what a model keeps of each stop
+KEPT = ["user_id", "place", "start", "clock", "hours", "lat", "lon", "timezone"]  # what a model keeps of each stop
 _NAMES = ("stop_id", "user_id", "place_id", "started_at", "finished_at", "lat", "lon", "timezone")
 _MONDAY_TO_1970_HOURS = 72
 _ANOTHER_PLACE_M = 1_000
@@ -48,10 +48,11 @@ def stop_table(source: Diary | TableLike, *, needs: str = "place_id") -> pl.Data
     return table.with_columns(value.alias(name) for name, value in absent.items() if name not in table.columns)
 
 
-def as_visits(stops: pl.DataFrame) -> pl.DataFrame:
+def as_visits(stops: pl.DataFrame, history: pl.DataFrame | None = None) -> pl.DataFrame:
     """stop_id and `KEPT`, in order of person and time, for the stops that have a person, a place and a time.
 
     `start` and `clock` are microseconds. A stop with only an end is put there; `hours` is null unless it has both.
+    A stop in UTC with no zone or position is taken to be in the zone where its person's `history` ends.
     """
     zones = {getattr(stops.schema[name], "time_zone", None) is None for name in _NAMES[3:5] if stops[name].count()}
     if len(zones) > 1:
@@ -60,17 +61,34 @@ def as_visits(stops: pl.DataFrame) -> pl.DataFrame:
     timed = stops.with_columns(start=pl.coalesce(start, finish), hours=(finish - start) / HOUR)
     if (backwards := timed.filter(pl.col("hours") < 0)).height:
         raise InputError(f"Stop {backwards['stop_id'][0]} finishes before it starts, at {backwards['started_at'][0]}.")
-    timed = timed.with_columns(at=pl.col("start").cast(time_type(stops)))
+    timed = timed.with_columns(user_id=parse_text(stops["user_id"]).fill_null(""))
+    timed = timed.with_columns(at=pl.col("start").cast(time_type(stops)), timezone=_zones(timed, history))
     visits = timed.select(
         "stop_id",
         "start",
         "hours",
         pl.col("lat", "lon").fill_nan(None),
-        user_id=parse_text(stops["user_id"]).fill_null(""),
+        "user_id",
+        "timezone",
         place=parse_text(stops["place_id"]),
-        clock=local_clock(timed if stops["lat"].count() else timed.drop("lat", "lon"), "at").dt.epoch("us"),
+        clock=local_clock(timed, "at").dt.epoch("us"),
     )
     return visits.drop_nulls(["place", "start"]).sort("user_id", "start", "hours", "stop_id", nulls_last=True)
+
+
+def _zones(stops: pl.DataFrame, history: pl.DataFrame | None) -> pl.Series:
+    zones, own = stops.get_column("timezone", default=None), time_type(stops).time_zone
+    zones = pl.repeat(None, stops.height, dtype=pl.String, eager=True) if zones is None else zones.cast(pl.String)
+    for zone in zones.drop_nulls().unique():
+        check_zone(zone)
+    if own and zones.null_count() and stops["lat"].count():
+        zones = zones.fill_null(timezones_at(stops["lat"], stops["lon"]))
+    if own == "UTC" and zones.null_count() and history is not None:
+        last = history.unique("user_id", keep="last")
+        zones = zones.fill_null(
+            stops.select("user_id").join(last, "user_id", "left", maintain_order="left")["timezone"]
+        )
+    return zones
 
 
 def time_type(stops: pl.DataFrame) -> pl.Datetime:
@@ -88,7 +106,10 @@ def on_top_of(history: pl.DataFrame, visits: pl.DataFrame) -> pl.DataFrame:
     same = pl.all_horizontal(pl.col("user_id", "place") == pl.col("user_id", "place").shift())
     overlaps = same & (pl.col("start") + HOUR / 60 < end.shift()) & (pl.col("asked") != pl.col("asked").shift())
     repeated = overlaps.fill_null(False) | overlaps.shift(-1).fill_null(False)
-    return both.filter(pl.col("asked") | ~repeated)
+    both = both.filter(pl.col("asked") | ~repeated)
+    if visits["lat"].null_count() and history["lat"].count():
+        return both.with_columns(pl.col("lat", "lon").forward_fill().over("user_id", "place"))
+    return both
 
 
 def renumbered_people(history: pl.DataFrame, visits: pl.DataFrame, *, whole: bool) -> pl.Series:
