@@ -46,7 +46,7 @@ def assemble(
         "stops": stops,
         "trips": trips,
         "legs": legs,
-        "gaps": episodes.filter(is_gap).with_columns(pl.col("reason").fill_null("silence")),
+        "gaps": episodes.filter(is_gap).with_columns(pl.col("reason").fill_null("too brief")),
         "places": places,
         "tours": tours,
         "days": find_days(measured, track),

@@ -22,7 +22,7 @@ _MAX_SILENCE = microseconds(MAX_SILENT_STOP)
 
 
 def find_halts(track: Track, accuracy_m: pl.Series | None, settings: Settings) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Halts (start, end, lat, lon) and gaps (start, end), on the track's clock."""
+    """Halts (start, end, lat, lon) and gaps (start, end, reason), on the track's clock."""
     shortest, radius_m = microseconds(settings.min_duration), float(settings.radius_m)
     spans, centres = scan_stays(track.clock, track.lat, track.lon, track.offsets, radius_m, int(shortest * _SEEN_SHARE))
     silences = find_silences(track, settings)
@@ -59,7 +59,9 @@ def find_halts(track: Track, accuracy_m: pl.Series | None, settings: Settings) -
             "lon": centres[:, 1],
         }
     )
-    return halts.filter(pl.col("end") - pl.col("start") >= shortest * LASTED_SHARE), gaps.select("start", "end")
+    return halts.filter(pl.col("end") - pl.col("start") >= shortest * LASTED_SHARE), gaps.select(
+        "start", "end", reason=pl.lit("silence")
+    )
 
 
 def _blur(spans: Ints, accuracy_m: pl.Series | None) -> Floats:
