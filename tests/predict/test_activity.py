@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 import wayfare as wf
 from wayfare.core.errors import NotEnoughDataError
 from wayfare.predict import activity, place_category
-from wayfare.predict.purpose import perceptron
+from wayfare.predict.purpose import perceptron, stack
 from wayfare.predict.purpose.rules import SmallTree
 from wayfare.predict.purpose.visits import travel_groups, visits_of
 
@@ -18,6 +18,7 @@ from wayfare.predict.purpose.visits import travel_groups, visits_of
 def small_networks():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(perceptron, "_HIDDEN", (32, 16))
+        patch.setattr(stack, "_FEWEST_FOR_STAGES", 150)  # so that the town's stops take both stages, and its places one
         yield
 
 
@@ -104,11 +105,12 @@ def test_a_saved_model_answers_the_same(town, tmp_path, method):
 
 def test_a_model_with_older_features_is_fitted_again(model, survey, tmp_path):
     model.save(tmp_path)
+    diary = wf.read_trips(survey.drop("activity"))
+    assert_frame_equal(wf.load_model(tmp_path).predict(diary), model.predict(diary))
     manifest = json.loads((tmp_path / "manifest.json").read_text())
     manifest["meta"]["features"] = 0
     (tmp_path / "manifest.json").write_text(json.dumps(manifest))
     next(tmp_path.rglob("ramps.npy")).unlink()
-    diary = wf.read_trips(survey.drop("activity"))
     assert_frame_equal(wf.load_model(tmp_path).predict(diary), model.predict(diary))
 
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from wayfare import learn
+import wayfare.learn as learn
 from wayfare.core.errors import require_choice
 from wayfare.core.storage import Saved
 from wayfare.core.types import Array, Bools, Floats, Ints

@@ -11,7 +11,7 @@ from wayfare.core.types import Array, Ints
 
 _HIDDEN = (192, 96)
 _DROPPED = (0.25, 0.3, 0.3)  # of each layer's inputs
-_EPOCHS, _FEWEST_STEPS, _BATCH = 22, 200, 256
+_EPOCHS, _BATCH = 22, 256
 _RATE, _DECAY, _WARM_UP = 3e-3, 0.3, 50
 _NEIGHBOUR_WEIGHT = 0.3
 _QUANTILES = (0.01, 1 / 6, 2 / 6, 3 / 6, 4 / 6, 5 / 6, 0.99)
@@ -60,8 +60,8 @@ class Perceptron:
             np.vstack([random.standard_normal((fan, size)) * np.sqrt(2 / fan), np.zeros(size)]).astype(np.float32)
             for fan, size in pairwise([inputs.shape[1], *_HIDDEN, 3 * (classes + 1)])
         ]
-        network, batch = cls(layers), min(_BATCH, max(len(inputs) // 8, min(len(inputs), 32)))
-        steps = max(_FEWEST_STEPS, _EPOCHS * len(inputs) // batch)
+        network, batch = cls(layers), min(_BATCH, len(inputs) // 8 + 1)
+        steps = _EPOCHS * len(inputs) // batch
         order = np.concatenate([random.permutation(len(inputs)) for _ in range(steps * batch // len(inputs) + 1)])
         means, squares = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
         for step, rows in enumerate(order[: steps * batch].reshape(steps, batch), 1):

@@ -1,8 +1,9 @@
 """The default learner, in two stages: networks judge each stop, then trees judge it again, knowing what the networks
 made of the stops around it. Those trees learn from answers for households that a network had not seen. The answer
-is the mean of both stages and of trees that see the features alone."""
+is the mean of both stages and of trees that see the features alone. With few labels, those last answer alone."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,10 +16,10 @@ from wayfare.predict.purpose.choosing import fit_choice, plain_choice
 from wayfare.predict.purpose.perceptron import Perceptron, Ramps
 
 _FOLDS = 4
-_FEWEST_FOR_STAGES = 200
-_FEW_ROWS = 1_000
+_FEWEST_FOR_STAGES = 5_000  # with fewer labels, the networks add too little for their time
 _BLOCK = 20_000
 _ROUNDS = {"stacked": 100, "plain": 170}
+_FEW_ROUNDS = 60
 _SETTINGS = {
     "learning_rate": 0.06,
     "num_leaves": 12,
@@ -34,29 +35,29 @@ class Stack:
     """`usual` stands in for a feature that was never missing in training, and is NaN for the others."""
 
     usual: Array
-    ramps: Ramps
-    networks: list[Perceptron]
     trees: dict[str, Trees]
     choice: Floats
+    ramps: Ramps | None = None
+    networks: Sequence[Perceptron] = ()
 
     @classmethod
     def fit(
         cls, features: Array, codes: Ints, days: Ints, *, classes: int, taught: Bools, units: Ints, seed: int
     ) -> Self:
         """Rows are stops in order. Only those `taught` are learned from; a code of `classes` is no label."""
-        usual, ramps = np.median(features[taught], axis=0), Ramps.fit(features[taught])
+        usual, count, folds = np.median(features[taught], axis=0), int(taught.sum()), _folds(units, taught, seed)
         features = np.where(np.isnan(features), usual, features)
+
+        def trees(seen: Array, rounds: int, settings: dict[str, Any]) -> Trees:
+            rows, settings = Rows(seen[taught], codes[taught]), settings | {"num_class": classes}
+            return boost(rows, objective="multiclass", rounds=rounds, seed=seed, settings=settings)
+
+        if count < _FEWEST_FOR_STAGES or len(np.unique(folds[taught])) < _FOLDS:
+            return cls(usual, {"plain": trees(features, _FEW_ROUNDS, _settings_for_few(count))}, plain_choice(classes))
+
+        ramps = Ramps.fit(features[taught])
         inputs = ramps.inputs(features[taught])
         targets = np.column_stack([beside(codes, days, step, classes) for step in (0, -1, 1)])[taught]
-        folds = _folds(units, taught, seed)
-
-        def trees(name: str, seen: Array) -> Trees:
-            rows, settings = Rows(seen[taught], codes[taught]), _settings(len(inputs)) | {"num_class": classes}
-            return boost(rows, objective="multiclass", rounds=_ROUNDS[name], seed=seed, settings=settings)
-
-        if len(inputs) < _FEWEST_FOR_STAGES or len(np.unique(folds[taught])) < _FOLDS:
-            network = Perceptron.fit(inputs, targets, classes, seed=seed)
-            return cls(usual, ramps, [network], {"plain": trees("plain", features)}, plain_choice(classes))
 
         def without(fold: int) -> Perceptron:
             others = folds[taught] != fold
@@ -65,11 +66,14 @@ class Stack:
         networks, unseen = map_threads(without, range(_FOLDS)), np.empty((len(features), classes), np.float32)
         for fold, network in enumerate(networks):
             unseen[folds == fold] = _judge([network], ramps, features[folds == fold])
-        boosted = {name: trees(name, seen) for name, seen in _views(features, unseen, days).items()}
-        return cls(usual, ramps, networks, boosted, fit_choice(unseen[taught], codes[taught]))
+        settings = _SETTINGS | {"min_data_in_leaf": 30}
+        boosted = {name: trees(seen, _ROUNDS[name], settings) for name, seen in _views(features, unseen, days).items()}
+        return cls(usual, boosted, fit_choice(unseen[taught], codes[taught]), ramps, networks)
 
     def probabilities(self, features: Array, days: Ints) -> Floats:
         features = np.where(np.isnan(features), self.usual, features)
+        if self.ramps is None:
+            return self.trees["plain"].predict(features)
         first = _judge(self.networks, self.ramps, features).astype(np.float64)
         views = _views(features, first, days)
         return np.asarray(np.mean([first, *(trees.predict(views[name]) for name, trees in self.trees.items())], axis=0))
@@ -77,19 +81,23 @@ class Stack:
     def parts(self) -> dict[str, Any]:
         layers = zip(*(network.layers for network in self.networks), strict=True)
         return {
-            "choice": self.choice,
             "usual": self.usual,
-            "ramps": self.ramps.table,
+            "choice": self.choice,
             **{name: self.trees[name].to_text() if name in self.trees else "" for name in _ROUNDS},
+            **({"ramps": self.ramps.table} if self.ramps else {}),
             **{f"layer_{depth}": np.stack(weights) for depth, weights in enumerate(layers)},
         }
 
     @classmethod
     def restore(cls, saved: Saved) -> Self:
-        layers = zip(*(saved.array(f"layer_{depth}") for depth in range(3)), strict=True)
         trees = {name: Trees.from_text(text) for name in _ROUNDS if (text := saved.text(name))}
-        networks = [Perceptron(list(weights)) for weights in layers]
-        return cls(saved.array("usual"), Ramps(saved.array("ramps")), networks, trees, saved.array("choice"))
+        stack = cls(saved.array("usual"), trees, saved.array("choice"))
+        if "stacked" not in trees:
+            return stack
+        layers = zip(*(saved.array(f"layer_{depth}") for depth in range(3)), strict=True)
+        return replace(
+            stack, ramps=Ramps(saved.array("ramps")), networks=[Perceptron(list(weights)) for weights in layers]
+        )
 
 
 def beside(values: Array, days: Ints, step: int, otherwise: float) -> Array:
@@ -101,13 +109,17 @@ def beside(values: Array, days: Ints, step: int, otherwise: float) -> Array:
     return moved
 
 
-def _settings(rows: int) -> dict[str, Any]:
-    """With few rows, each tree sees more features and is held back less, so that one telling feature is not drowned."""
-    settings = _SETTINGS | {"min_data_in_leaf": min(30, max(2, rows // 30))}
-    if rows < _FEW_ROWS:
+def _settings_for_few(rows: int) -> dict[str, Any]:
+    """With fewer rows a tree sees more features and is held back less, or one telling feature would drown."""
+    settings = _SETTINGS | {
+        "learning_rate": 0.12,
+        "feature_fraction": 0.3,
+        "min_data_in_leaf": min(30, max(2, rows // 30)),
+    }
+    if rows < 1_000:
         settings |= {"feature_fraction": 0.5}
-    if rows < _FEWEST_FOR_STAGES:
-        settings |= {"lambda_l2": 1.0, "path_smooth": 0, "learning_rate": 0.03, "num_leaves": 6, "min_data_in_bin": 1}
+    if rows < 200:
+        settings |= {"lambda_l2": 1.0, "path_smooth": 0, "learning_rate": 0.07, "num_leaves": 6, "min_data_in_bin": 1}
     return settings
 
 
@@ -119,7 +131,7 @@ def _folds(units: Ints, taught: Bools, seed: int) -> Ints:
     return np.asarray(folds[units])
 
 
-def _judge(networks: list[Perceptron], ramps: Ramps, features: Array) -> Array:
+def _judge(networks: Sequence[Perceptron], ramps: Ramps, features: Array) -> Array:
     blocks = (ramps.inputs(features[start : start + _BLOCK]) for start in range(0, len(features), _BLOCK))
     return np.concatenate([np.mean([network.probabilities(block) for network in networks], axis=0) for block in blocks])
 
