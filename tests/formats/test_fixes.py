@@ -198,3 +198,9 @@ def test_input_beyond_the_limits_is_refused(tmp_path, monkeypatch, name, content
     monkeypatch.setattr(limits, "MAX_LINE_BYTES", 1 << 20)
     with pytest.raises(WayfareError, match=said):
         read_fixes(save(tmp_path / name, content))
+
+
+def test_a_t_drive_taxi_that_starts_with_a_stray_position(tmp_path):
+    save(tmp_path / "1.txt", "1,2008-02-02 13:00:00,116.5,39.9\n1,2008-02-02 13:05:00,116.5,39.9\n")
+    save(tmp_path / "2.txt", "2,2008-02-02 13:00:00,23.5,7.6\n")
+    assert read_fixes(tmp_path)["lon"].to_list() == [116.5, 116.5, 23.5]

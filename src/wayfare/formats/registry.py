@@ -25,7 +25,9 @@ _XML_ROOT = r"\s*(?=<).*?<(?:\w+:)?%s[\s>/]"
 _SIGNATURES = {
     name: re.compile(pattern, re.DOTALL)
     for name, pattern in {
-        "tdrive": r"\d+,\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,(?:1\d\d|0)(?:\.\d+)?,\d\d?(?:\.\d+)?(?:\r?\n|\Z)",
+        # Only a longitude of 100 or more shows which axis is first, but in T-Drive's own week any position will do.
+        "tdrive": r"\d+,(?:2008-02-0\d [\d:]{8},[\d.]+|\d{4}-\d\d-\d\d [\d:]{8},(?:1\d\d|0)(?:\.\d+)?),\d\d?(?:\.\d+)?"
+        r"(?:\r?\n|\Z)",
         "cabspotting": r"-?\d+\.\d+ -?\d+\.\d+ [01] \d{9,10}(?:\r?\n|\Z)",
         "geolife": r"Geolife trajectory|OziExplorer Track",
         "gpx": _XML_ROOT % "gpx",

@@ -16,7 +16,7 @@ def read_together(sources: Sequence[Source], options: ReadOptions) -> pl.DataFra
     rows = read_joined(sources, list(_FIELDS), _FIELDS).drop("file")
     # The layout is a common one, so Beijing time is taken for granted only in China.
     placed = (
-        rows.filter(pl.col("lon") != 0).select(pl.col("lat", "lon").median()).row(0) if options.tz is None else None
+        rows.filter(pl.col("lat") != 0).select(pl.col("lat", "lon").median()).row(0) if options.tz is None else None
     )
     in_china = placed and (placed[0] is None or (21 < placed[0] < 50 and 103 < placed[1] < 124))
     tz = "+08:00" if in_china else options.tz
