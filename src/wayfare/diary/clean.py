@@ -34,6 +34,7 @@ KEPT, NO_TIME, NO_POSITION, IMPOSSIBLE, NULL_ISLAND, INACCURATE, REPEAT, TIE, SP
 _EARLIEST, _LATEST = -70 * 365 * DAY, 230 * 365 * DAY  # about 1900 to 2200
 _MIN_SPIKE_M = 50.0
 _MAX_SPIKE_FIXES = 5
+_AT_AIRPORTS = 75 * MINUTE
 _SUDDEN_M_S, _GROUND_M_S, _AIR_M_S = 10.0, 70.0, 330.0
 
 
@@ -244,8 +245,8 @@ def _spike_length(
 
 @kernel
 def too_fast(metres: float, micros: int) -> bool:
-    could_be_flight = metres > 100_000 and micros > 15 * MINUTE
-    return metres * SECOND > micros * (_AIR_M_S if could_be_flight else _GROUND_M_S)
+    """Whether a lone jump beats both the ground and a flight with its time at the airports."""
+    return metres * SECOND > max(micros * _GROUND_M_S, (micros - _AT_AIRPORTS) * _AIR_M_S)
 
 
 @kernel

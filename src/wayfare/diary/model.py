@@ -42,6 +42,7 @@ class Diary:
             for name, schema in schemas.DIARY.items()
         }
         self._fixes: pl.DataFrame | Saved = frames.pop("fixes")
+        self._chosen = pl.lit(True)  # which of the saved fixes are this diary's
         vars(self).update(frames)
         if "people" not in tables:
             ids = pl.concat([self.stops["user_id"], self.trips["user_id"]]).unique().sort()
@@ -61,7 +62,7 @@ class Diary:
             return
         for number in range(self._fixes.meta["parts"]):
             with self._fixes.reading() as data:
-                part = pl.scan_parquet(part_path(data, "fixes", number), glob=False)
+                part = pl.scan_parquet(part_path(data, "fixes", number), glob=False).filter(self._chosen)
                 batch = (part if where is None else part.filter(where)).collect()
             yield batch
 
@@ -73,14 +74,19 @@ class Diary:
         """A diary with these tables, and these entries of `info`, in place of its own."""
         changed = type(self)(info={**self.info, **(info or {})}, **{**self.small_tables(), **tables})
         if "fixes" not in tables:
-            changed._fixes = self._fixes
+            changed._fixes, changed._chosen = self._fixes, self._chosen
         return changed
 
     def of_people(self, user_ids: Collection[str]) -> Self:
         """The diary of these people alone."""
         theirs = pl.col("user_id").is_in(list(user_ids))
         tables = {name: table.filter(theirs) for name, table in self.small_tables().items()}
-        return self.replace(info=None, fixes=self.fixes_of(theirs), **tables)
+        some = self.replace(info=None, **tables)
+        if isinstance(self._fixes, Saved):
+            some._chosen &= theirs
+        else:
+            some._fixes = self._fixes.filter(theirs)
+        return some
 
     def small_tables(self) -> dict[str, pl.DataFrame]:
         """Every table but the fixes, by name."""
