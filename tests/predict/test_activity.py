@@ -177,3 +177,14 @@ def test_the_saved_tree_is_scikit_learns():
     inputs, codes = random.random((300, 2)), random.integers(3, size=300)
     theirs = DecisionTreeClassifier(max_leaf_nodes=18, random_state=0).fit(inputs, codes).predict_proba(inputs)
     assert SmallTree.fit(inputs, codes, classes=3, leaves=18).probabilities(inputs) == pytest.approx(theirs)
+
+
+def test_imported_home_and_work_alone_teach_nothing():
+    diary = wf.simulate.town(people=2, days=5).diary
+    anchor = pl.when(pl.col("activity").is_in(["home", "work", "education"]))
+    stops = diary.stops.with_columns(
+        activity=anchor.then(pl.col("activity").replace("education", "work")),
+        activity_source=anchor.then(pl.lit("imported")),
+    )
+    with pytest.raises(wf.WayfareError, match="only home and work"):
+        wf.ActivityModel().fit(diary.replace(stops=stops))

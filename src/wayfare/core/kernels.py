@@ -28,7 +28,9 @@ class _FirstCompilation(numba.core.event.Listener):
     def on_start(self, event: Any) -> None:
         if not self.said and event.data["dispatcher"].py_func.__module__.startswith("wayfare"):
             self.said = True
-            logging.getLogger("wayfare").info("Compiling some loops for this machine. Later runs will skip this.")
+            logging.getLogger("wayfare").info(
+                "Compiling some loops for this machine. Each is compiled once, so this is slow only now."
+            )
 
     def on_end(self, event: Any) -> None:
         pass

@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 
 from wayfare.core.errors import InputError, NotEnoughDataError
+from wayfare.core.schemas import IMPORTED
 from wayfare.core.storage import Saved
 from wayfare.core.types import Array, Bools, Floats
+from wayfare.diary.labels import ANCHORS
 from wayfare.diary.model import Diary
 from wayfare.learn.base import Model
 from wayfare.predict.classification import codes_of, is_taught
@@ -53,8 +55,14 @@ class StopModel(Model):
 
     @classmethod
     def require_labels(cls, diary: Diary) -> None:
-        if getattr(as_diary(diary), cls.TABLE).filter(is_taught(cls.LABEL)).is_empty():
+        taught = getattr(as_diary(diary), cls.TABLE).filter(is_taught(cls.LABEL))
+        if taught.is_empty():
             raise NotEnoughDataError(f"The diary has no given {cls.TASK.replace('-', ' ')} labels.")
+        if set(taught[cls.LABEL]) <= set(ANCHORS) and set(taught[f"{cls.LABEL}_source"]) == {IMPORTED}:
+            raise NotEnoughDataError(
+                f"The log labels only home and work, so a model would take all other {cls.TABLE} for one of those. "
+                "Label some others with `wayfare edit`."
+            )
 
     def learn(self, visits: pl.DataFrame, *, pois: pl.DataFrame | None = None, validation: Bools | None = None) -> Self:
         """`validation` marks the visits on which the thesis's networks choose their size."""
