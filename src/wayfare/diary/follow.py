@@ -74,8 +74,8 @@ class Follower:
                 self.halt(last)
                 return self.push(fix)._replace(arrived=last)
         self._remember(fix)
-        arrays = (frozen(np.array(values), values.typecode) for values in (self._time, self._lat, self._lon))
-        first, lat, lon = _stay_so_far(*arrays, _SETTINGS.radius_m, _SHORTEST)
+        times, lats, lons = (frozen(np.array(each), each.typecode) for each in (self._time, self._lat, self._lon))
+        first, lat, lon = _stay_so_far(times, lats, lons, _SETTINGS.radius_m, _SHORTEST)
         if first < 0:
             return Change(route=(fix,))
         change = self.halt(Fix(self._time[first], lat, lon))
@@ -90,7 +90,9 @@ class Follower:
         return Change(arrived=at if moved else None)
 
     def _depart(self, origin: Fix, first: Fix, second: Fix) -> Change:
-        route = (second,) if too_fast(_apart(first, second), second.time - first.time) else (first, second)
+        route: tuple[Fix, ...] = (
+            (second,) if too_fast(_apart(first, second), second.time - first.time) else (first, second)
+        )
         metres, silent = _apart(origin, route[0]), route[0].time - origin.time
         if metres <= WAKE_M or is_explained(metres, silent):
             origin = origin._replace(time=max(origin.time, route[0].time - int(usual_travel(metres))))
@@ -117,9 +119,11 @@ class Follower:
         stale = 0
         while stale + 1 < len(times) and times[stale + 1] < fix.time - _WINDOW:
             stale += 1
-        for values, value in zip((times, self._lat, self._lon), fix, strict=True):
+        for values in times, self._lat, self._lon:
             del values[len(values) - crowded :], values[:stale]
-            values.append(value)  # type: ignore[arg-type]
+        times.append(fix.time)
+        self._lat.append(fix.lat)
+        self._lon.append(fix.lon)
 
 
 def _apart(one: Fix, other: Fix) -> float:

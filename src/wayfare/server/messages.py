@@ -37,7 +37,9 @@ class FixIn(BaseModel):
     lat: Latitude
     lon: Longitude
     accuracy_m: float | None = None
-    trip_id: Id | None = Field(None, description="If you know what a trip is: the same id on each of its fixes.")
+    trip_id: Id | None = Field(
+        default=None, description="If you know what a trip is: the same id on each of its fixes."
+    )
 
     def row(self) -> tuple[int, float, float, float | None, str | None]:
         return (self.time - _EPOCH) // timedelta(microseconds=1), self.lat, self.lon, self.accuracy_m, self.trip_id
@@ -51,7 +53,7 @@ class OwnTracksLocation(BaseModel):
     tst: Instant
     lat: Latitude
     lon: Longitude
-    acc: float | None = Field(None, allow_inf_nan=False)
+    acc: float | None = Field(default=None, allow_inf_nan=False)
 
     def fix(self) -> FixIn:
         return FixIn(time=self.tst, lat=self.lat, lon=self.lon, accuracy_m=self.acc)

@@ -58,5 +58,6 @@ class Models:
 
     def forget(self, user_id: str) -> None:
         self.with_places.discard(user_id)
-        for model in filter(None, (self.destination, self.next_place)):
-            model.forget(user_id)
+        for model in (self.destination, self.next_place):
+            if model:
+                model.forget(user_id)
