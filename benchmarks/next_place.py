@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import polars as pl
 from harness import SHARED, best_seconds, outside_data, protocol
@@ -16,6 +17,7 @@ from harness import SHARED, best_seconds, outside_data, protocol
 import wayfare as wf
 from wayfare.predict.next_place import evaluate
 
+THESIS_PEOPLE = 20
 BEST_SO_FAR = {"geolife": "57.6 published, 49.5 strict", "foursquare": "32.4 published, 30.0 strict"}
 
 
@@ -34,10 +36,12 @@ def published_split(name, methods):
             print(f"{method} (fitted in {fit_s:.1f} CPU-s): {scorer.score(task, model.predict(everything, k=12))}")
 
 
+@patch("wayfare.predict.thesis._LAYER_SIZES", (5, 10, 20))  # two layers of 40 before 100 outputs take many minutes
 def thesis(path):
-    diary = wf.Diary.load(path)
+    stops = wf.Diary.load(path).stops
+    stops = stops.filter(pl.col("user_id").rle_id() < THESIS_PEOPLE)
     for zones in (50, 100):
-        scores = evaluate(diary, zones=zones, split="thesis").scores
+        scores = evaluate(stops, zones=zones, split="thesis").scores
         print(f"{zones} zones, {scores['cases'][0]:,} test stops")
         for row in scores.iter_rows(named=True):
             print(

@@ -43,8 +43,9 @@ class Layers:
         if samples.outputs == 1:
             return normal_equations(self._jacobian(matrices, *block) for block in samples.blocks(self.weight_count))
         gram, gradient = np.zeros((self.weight_count, self.weight_count)), np.zeros(self.weight_count)
-        for block in samples.blocks(max(self.sizes[:-1]) ** 2 // 2 + 1):
+        for block in samples.blocks(max(self.sizes[:-1]) ** 2 // 4 + 1):
             self._add_products(matrices, *block, gram, gradient)
+        self._finish_products(matrices[-1][:, :-1], gram)
         for first, second in combinations_with_replacement(self.spans, 2):
             gram[second, first] = gram[first, second].T
         return gram, gradient
@@ -95,7 +96,7 @@ class Layers:
         slopes = [np.ascontiguousarray(slope.T) for slope in self._slopes([*matrices[:-1], reduced], signals)]
         for first, (slope, signal, span) in enumerate(zip(slopes, signals, self.spans, strict=False)):
             gradient[span] += (np.einsum("ruo,or->ur", slope, basis.T @ misses) @ signal.T).ravel()
-            for second in range(first, len(signals)):
+            for second in range(first, len(signals)) if first < len(slopes) - 1 else ():
                 paired = slope @ slopes[second].transpose(0, 2, 1) if second < len(slopes) else slope
                 sums = (signal[:, None] * signals[second]).reshape(-1, rows) @ paired.reshape(rows, -1)
                 sums = sums.reshape(len(signal), -1, *paired.shape[1:])
@@ -104,6 +105,19 @@ class Layers:
                 block = gram[span, self.spans[second]]
                 block += sums.transpose(2, 0, 3, 1).reshape(block.shape)
         gradient[last] += (misses @ signals[-1].T).ravel()
-        own = signals[-1] @ signals[-1].T
-        for corner in range(last.start, last.stop, len(own)):
-            gram[corner : corner + len(own), corner : corner + len(own)] += own
+        one_output = slice(last.start, last.start + len(signals[-1]))
+        gram[one_output, one_output] += signals[-1] @ signals[-1].T
+        if slopes:
+            units = ((1 - signals[-1][:-1, None] ** 2) * signals[-2]).reshape(-1, rows)
+            gram[self.spans[-2], self.spans[-2]] += units @ units.T
+            gram[self.spans[-2], one_output] += units @ signals[-1].T
+
+    def _finish_products(self, to_outputs: Floats, gram: Floats) -> None:
+        """The last two layers' blocks were summed as if for one output with weights of 1. Put the real ones in."""
+        last, outputs = self.spans[-1], len(to_outputs)
+        one_output = slice(last.start, last.start + self.shapes[-1][1])
+        gram[last, last] = np.kron(np.eye(outputs), gram[one_output, one_output])
+        if len(self.spans) > 1:
+            hidden, by_weight = self.spans[-2], np.repeat(to_outputs.T, self.shapes[-2][1], axis=0)
+            gram[hidden, hidden] *= by_weight @ by_weight.T
+            gram[hidden, last] = (by_weight[:, :, None] * gram[hidden, one_output][:, None]).reshape(len(by_weight), -1)

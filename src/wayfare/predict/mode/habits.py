@@ -24,7 +24,7 @@ def with_habits(own: Floats, known: Ints, user_ids: pl.Series, routes: pl.DataFr
     alike, shares = _likeness(routes, person), own
 
     def surprise(votes: Floats, prior_legs: float) -> Floats:
-        return np.log((votes + prior_legs * usual) / (votes.sum(axis=1, keepdims=True) + prior_legs) / usual)
+        return np.asarray(np.log(_normalised(votes + prior_legs * usual) / usual))
 
     for _ in range(_ROUNDS):
         shares = np.where(known[:, None] < 0, shares, known[:, None] == np.arange(len(usual)))

@@ -40,7 +40,7 @@ def _during(fixes: pl.DataFrame, spans: pl.DataFrame) -> pl.DataFrame:
     rows = np.repeat(first - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
     leg = np.repeat(spans["leg"].to_numpy().astype(np.int64), sizes)
     kept = (np.diff(times[rows] // _THINNED_TO, prepend=0) != 0) | (np.diff(leg, prepend=-1) != 0)
-    return fixes[rows[kept]].with_columns(leg=leg[kept])
+    return fixes.select(pl.all().gather(rows[kept])).with_columns(leg=leg[kept])
 
 
 @dataclass(frozen=True)
