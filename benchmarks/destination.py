@@ -3,7 +3,7 @@
     destination.py speed             fitting the demo town, and the cost of a live update
     destination.py geolife|cabs      the protocol's figures, calibration, arrival times, time and memory
     destination.py geolife validate  the same on a cut of the history alone; tune on this, never on the test
-    destination.py cabs MODEL        score a saved model, such as that of `wayfare run --trips-by occupied`
+    destination.py cabs logs         train on the raw logs of the history's period, as `run --trips-by occupied` does
 
 Tasks are cut once and kept in the system's temporary folder.
 """
@@ -61,7 +61,10 @@ def accuracy(name, option=None):
         peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
         print(f"fit: {time.process_time() - started:.0f} CPU-seconds, peak memory {peak_gb:.2f} GB")
     else:
-        model = wf.DestinationModel.load(option)
+        logs = pl.read_parquet(SHARED / "data" / "cabs" / "cabs.parquet").filter(
+            pl.col("time") <= history["time"].max()
+        )
+        model = wf.DestinationModel().fit(wf.build_diary(logs, trips_by="occupied"))
     report(model, folder, history, prefixes)
     print(f"best peers on the test: {BEST_PEERS[name]}")
     live(model, prefixes)
@@ -100,7 +103,8 @@ def arrivals(model, folder, history, prefixes):
     covered = asked.select(pl.col("end").is_between("arrives_earliest", "arrives_latest").mean()).item()
     print(
         f"arrival: mean error {minutes_off(asked, ours):.2f} min, intervals cover {covered:.1%}; on the {len(known):,} "
-        f"prefixes with a historical median, {minutes_off(known, ours):.2f} min against its {minutes_off(known, theirs):.2f}"
+        f"prefixes with a historical median, {minutes_off(known, ours):.2f} min against its "
+        f"{minutes_off(known, theirs):.2f}"
     )
 
 
@@ -140,7 +144,7 @@ if __name__ == "__main__":
     match sys.argv[1:]:
         case [] | ["speed"]:
             speed()
-        case ["geolife" | "cabs" as name, *option] if len(option) < 2:
-            accuracy(name, *option)
+        case ["geolife" | "cabs"] | ["geolife" | "cabs", "validate"] | ["cabs", "logs"]:
+            accuracy(*sys.argv[1:])
         case _:
             sys.exit(__doc__)

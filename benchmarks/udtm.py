@@ -25,6 +25,13 @@ NODES, SHARES, SPLITS = (5, 20, 100), (30, 60, 90), 3
 TRIPS, ASKED, TAXIS = 6000, 300, 400
 
 
+def in_beijing(trips):
+    """Nodes spent on far-off cities would leave Beijing as one node, and every answer right."""
+    lat, lon = pl.col("origin_lat", "destination_lat"), pl.col("origin_lon", "destination_lon")
+    inside = pl.all_horizontal(lat.is_between(39.6, 40.3), lon.is_between(116.0, 116.8))
+    return trips.take(trips.table.select(inside).to_series().to_numpy())
+
+
 def geolife():
     return whole_trips(pl.read_parquet(task("geolife") / "history.parquet"))
 
@@ -33,11 +40,8 @@ def tdrive():
     files = sorted(file for file in outside_data("tdrive").glob("*.txt") if file.stat().st_size)
     trips = whole_trips(wf.build_diary(wf.read_fixes(files[:: len(files) // TAXIS], tz="Asia/Shanghai")))
     reach = np.linalg.norm(trips.xyz() - trips.xyz("origin"), axis=1)
-    in_beijing = trips.table.select(
-        pl.col("origin_lat").is_between(39.4, 40.6) & pl.col("origin_lon").is_between(115.7, 117.2)
-    )
     plausible = (np.diff(trips.offsets) >= 5) & (reach > 1000) & (reach < 60_000) & (trips.durations() <= 3 * 3600e6)
-    return trips.take(plausible & in_beijing.to_series().to_numpy())
+    return trips.take(plausible)
 
 
 def trial(name, nodes, seed, history, asked):
@@ -76,7 +80,7 @@ if __name__ == "__main__":
     if not set(sys.argv[1:]) <= set(sources):
         sys.exit(__doc__)
     for source in sys.argv[1:] or sources:
-        trips = sources[source]()
+        trips = in_beijing(sources[source]())
         with pl.Config(tbl_rows=-1, tbl_formatting="MARKDOWN", tbl_hide_column_data_types=True):
             print(
                 f"{source}: {min(len(trips), TRIPS):,} of {len(trips):,} trips", experiment(trips), sep="\n", flush=True

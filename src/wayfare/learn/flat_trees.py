@@ -58,8 +58,8 @@ def flatten(text: str) -> FlatTrees | None:
         roots.append(root)
         depths.append(queue[-1][1])
     table = np.array(nodes).T.copy()
-    numbers = (np.array(part, np.uint32) for part in (roots, depths, table[0]))
-    return FlatTrees(*numbers, table[1], table[2].astype(np.uint32), table[3], width)
+    firsts, steps, split_on, left = (np.array(part, np.uint32) for part in (roots, depths, table[0], table[2]))
+    return FlatTrees(firsts, steps, split_on, table[1], left, table[3], width)
 
 
 @kernel

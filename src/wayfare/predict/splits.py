@@ -40,7 +40,7 @@ def households(user_ids: pl.Series, people: pl.DataFrame | None = None) -> Ints:
         known = people.drop_nulls("household").unique("user_id")
         homes = ids.replace_strict(known["user_id"], known["household"], default=None, return_dtype=pl.String)
         names = ("household " + homes).fill_null(names)
-    return names.rank("dense").cast(pl.Int64).to_numpy() - 1
+    return (names.rank("dense").cast(pl.Int64) - 1).to_numpy()
 
 
 def resampling_units(user_ids: pl.Series, people: pl.DataFrame | None = None, *, cases: Array | None = None) -> Ints:

@@ -25,7 +25,7 @@ from wayfare.predict.ranker import Groups, Ranker, calibrate
 from wayfare.predict.splits import later_rows
 
 TRIPS_FOR_PRIOR, _TRIPS_FOR_RANKER, _MOST_LESSONS = 20_000, 20_000, 60_000
-_FEWEST_CHECKS, _MOST_CHECKS = 300, 5000
+_FEWEST_CHECKS, _MOST_CHECKS = 200, 5000
 _POINTS_FOR_CIRCLES = 200  # the prior's remaining cells are too unlikely to matter
 _TREES = {"max_depth": 7, "min_sum_hessian_in_leaf": 5.0, "feature_fraction": 0.35, "lambda_l2": 30.0}
 _NO_PRIOR = np.empty((0, 4))
@@ -117,7 +117,7 @@ class Auto(Method):
         ).features
 
     def _learn_to_rank(self, trips: Trips, rows: Ints, random: np.random.Generator) -> None:
-        count = int(min(np.clip(len(rows) ** 2 / 2500, 3500, _MOST_LESSONS), 12 * len(rows)))
+        count = int(min(np.clip(len(rows) ** 2 / 2500, 2100, _MOST_LESSONS), 12 * len(rows)))
         table = np.empty((count * MOST_CANDIDATES, features.WIDTH), np.float32)
         chosen, offsets = np.zeros(len(table), np.float32), np.zeros(count + 1, np.int64)
         timings, seconds = np.empty((count, features.WIDTH), np.float32), np.empty(count)
@@ -136,8 +136,8 @@ class Auto(Method):
                 if lesson.held_out:
                     checks.append(lesson)
                 advance(1)
-        table, rounds, seed = table[: offsets[-1]], int(np.clip(count / 200, 30, 250)), self.settings.seed
-        settings = {**_TREES, "learning_rate": float(np.clip(8 / rounds, 0.1, 0.2))}
+        table, rounds, seed = table[: offsets[-1]], int(np.clip(count / 200, 20, 250)), self.settings.seed
+        settings = {**_TREES, "learning_rate": float(np.clip(8 / rounds, 0.1, 0.3))}
         with progress("Learning to rank destinations"):
             groups, chosen = Groups(table, offsets, table[:, LOG_ODDS]), chosen[: len(table)]
             self._ranker = Ranker.fit(groups, chosen, held_out=held_out, rounds=rounds, seed=seed, settings=settings)

@@ -88,7 +88,7 @@ def plausibility(state: Floats, target: Floats, at: int) -> float:
     """Near 1 for an end that the trip is heading straight for, and near 0 for one that it is leaving behind."""
     direct, left = apart(state, ORIGIN, target, at), apart(state, NOW, target, at)
     detour = (apart(state, ORIGIN, state, NOW) + left - direct) / (0.5 * direct + 500)
-    return (0.65 + 0.35 * cosine_to(state, np.int64(FAR), target, at)) ** 2 / (1 + detour * detour) ** 2
+    return (0.65 + 0.35 * cosine_to(state, FAR, target, at)) ** 2 / (1 + detour * detour) ** 2
 
 
 @kernel
@@ -100,7 +100,7 @@ def _weigh(state: Floats, rows: Floats, totals: Floats, weights: Floats) -> None
         weight = 0.0
         for kind in range(KINDS):
             weight += rows[number, kind] * ODDS[kind] / (totals[kind] + HALF_TRUST[kind])
-        weights[number] = weight * (0.02 + plausibility(state, rows[number], np.int64(vote.END))) + 1e-12
+        weights[number] = weight * (0.02 + plausibility(state, rows[number], vote.END)) + 1e-12
 
 
 @kernel

@@ -65,7 +65,9 @@ class _Estimated(NodeMethod):
 
         random = np.random.default_rng(self.settings.seed)
         rows = np.resize(random.permutation(len(trips)), min(max(4 * len(trips), 200), _MOST_PREFIXES))
-        states = np.array([trips.prefix(*cut).state for cut in zip(rows, cuts(trips, rows, random), strict=True)])
+        states = np.array(
+            [trips.prefix(*cut).state for cut in zip(rows.tolist(), cuts(trips, rows, random), strict=True)]
+        )
         self._middle, self._scale = self.nodes.mean(axis=0), float(np.linalg.norm(self.nodes.std(axis=0))) + 100
         self._ends = nodes[trips.offsets[rows + 1] - 1]
         self._single_end = len(set(self._ends.tolist())) == 1

@@ -141,9 +141,9 @@ def _describe_motion(state: Floats, candidates: Floats, tallies: Floats, feature
         row[_GEOMETRY], row[_GEOMETRY + 1], row[_GEOMETRY + 2] = left, direct, left - closest
         row[_GEOMETRY + 3] = (reach + left + 50) / (direct + 50)
         row[_GEOMETRY + 4] = (left + 50) / (reach + 50)
-        row[_GEOMETRY + 5] = cosine_to(state, np.int64(now.NEAR), end, np.int64(0))
-        row[_GEOMETRY + 6] = cosine_to(state, np.int64(now.FAR), end, np.int64(0))
-        row[_GEOMETRY + 7] = cosine_to(state, np.int64(ORIGIN), end, np.int64(0))
+        row[_GEOMETRY + 5] = cosine_to(state, now.NEAR, end, 0)
+        row[_GEOMETRY + 6] = cosine_to(state, now.FAR, end, 0)
+        row[_GEOMETRY + 7] = cosine_to(state, ORIGIN, end, 0)
         row[_GEOMETRY + 8] = left / (state[now.STEADY_SPEED] + 0.5)
 
         by_pace = math.log(1.25 * left / max(pace, 1.0 + math.sqrt(left) / 40) + 30)
@@ -174,7 +174,7 @@ def _describe_votes(
             row[_SUMS + len(_SUMMED) + column] = totals[_TOTALLED[column]]
         for column in range(vote.HABITS):
             row[_HABITS + column] = habits[column]
-        likely = plausibility(state, end, np.int64(0))
+        likely = plausibility(state, end, 0)
         odds = odds * (0.01 + likely) + 0.1 * tally[vote.MATCH] + (0.04 if end[SOURCE] == AHEAD else 0.002)
         if has_prior:
             odds = 0.1 * odds + tally[_PRIOR] / (prior_left + 0.02)
@@ -202,7 +202,7 @@ def _look_up(
     """How many of everyone's trips ended in each candidate's cell, and what place the candidate is."""
     for number in range(len(candidates)):
         end, ended, place = candidates[number], 0, -1
-        key = cell_key(np.int64(past.ENDED), end[0], end[1], end[2], end, np.int64(0))
+        key = cell_key(past.ENDED, end[0], end[1], end[2], end, 0)
         for part in range(2):
             entries = recent if part else bulk
             first, last = entries_below(entries, key), entries_below(entries, key + visible)

@@ -43,7 +43,8 @@ class Optimiser:
             if depth:
                 slopes = slopes @ layer[:-1].T
                 slopes *= values[depth] > 0
-            _adam(layer.ravel(), *moments.reshape(3, -1), np.float32(unbiased), np.float32(1 - rate * _DECAY))
+            gradient, mean, square = moments.reshape(3, -1)
+            _adam(layer.ravel(), gradient, mean, square, np.float32(unbiased), np.float32(1 - rate * _DECAY))
 
 
 @kernel

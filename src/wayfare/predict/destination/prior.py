@@ -47,7 +47,8 @@ class Prior:
     def untrained(cls, ends: Floats, radius_m: float, random: np.random.Generator) -> Self:
         positions = np.repeat(list(_WAVES), list(_WAVES.values()))
         directions = random.normal(size=(len(positions), 3))
-        lengths = np.exp(random.uniform(*np.log(_WAVELENGTHS_M), len(positions))) * np.linalg.norm(directions, axis=1)
+        shortest, longest = np.log(_WAVELENGTHS_M)
+        lengths = np.exp(random.uniform(shortest, longest, len(positions))) * np.linalg.norm(directions, axis=1)
         waves = np.column_stack([directions / lengths[:, None], random.random(len(positions)), positions])
         cells = _cells(ends, 0.45 * radius_m)
         layers = new_layers([_SCALARS + len(waves), *_HIDDEN, len(cells) + _BANDS], random)

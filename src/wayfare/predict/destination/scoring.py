@@ -23,6 +23,7 @@ BASELINES = ("here", "commonest")
 QUICK_METHODS = ("auto", *BASELINES)
 _SHARES, _MINUTES = range(10, 100, 10), (1, 2, 5, 10, 15, 20, 30)
 _FEWEST_TRIPS = 6
+_FIGURES = ("hit_pct", "top3_pct", "mean_error_m", "median_error_m")
 _OUTCOMES = ("hit", "top3", "probability", "error_m", "late_min", "covered")
 
 
@@ -37,7 +38,7 @@ def evaluate(
     """Train on each person's first 70% of trips, and ask about the rest at every tenth of their duration.
 
     A hit is a top answer within `radius_m` of the true end; errors are those of `predict_point`. `test_trips` limits
-    how many later trips are drawn: by default 400 to 2,000, by the size of the diary.
+    how many later trips are drawn: by default 250 to 2,000, by the size of the diary.
     """
     names = list(dict.fromkeys([methods] if isinstance(methods, str) else methods or METHODS))
     for name in names:
@@ -55,7 +56,7 @@ def evaluate(
     settings = Settings(checked.radius_m, seed, checked.nodes, first_free_place(diary))
     earlier = with_places(trips.take(~later), settings.first_shared_place)
     drawn = np.random.default_rng(seed).permutation(np.flatnonzero(later))
-    tested = trips.take(np.sort(drawn[: test_trips or np.clip(len(trips) // 8, 400, 2000)]))
+    tested = trips.take(np.sort(drawn[: test_trips or np.clip(len(trips) // 12, 250, 2000)]))
     del trips
     cases = _cases(tested, diary.people if isinstance(diary, Diary) else None)
     outcomes = []
@@ -93,6 +94,7 @@ def _cases(trips: Trips, people: pl.DataFrame | None) -> pl.DataFrame:
     """Each trip at each share of its duration, and at each number of minutes for which it was still under way."""
     durations, everyone = trips.durations(), np.arange(len(trips))
     units = resampling_units(trips.table["user_id"], people)
+    moments: list[tuple[str, int, Array, Any]]
     moments = [("share_pct", share, everyone, durations * share / 100) for share in _SHARES]
     moments += [("minutes", count, np.flatnonzero(durations > count * MINUTE), count * MINUTE) for count in _MINUTES]
     return pl.concat(
@@ -147,11 +149,12 @@ def _figures(rows: pl.DataFrame, keys: list[str], seed: int) -> pl.DataFrame:
         }
 
     names = [f"{name}{end}" for name in _FIGURES for end in ("", "_low", "_high")]
-    schema = {**rows.select(keys).schema, "cases": pl.Int64, **dict.fromkeys([*names, "calibration_error"], pl.Float64)}
+    schema: dict[str, Any] = {
+        **rows.select(keys).schema,
+        "cases": pl.Int64,
+        **dict.fromkeys([*names, "calibration_error"], pl.Float64),
+    }
     return pl.DataFrame([figures(group) for group in rows.partition_by(keys, maintain_order=True)], schema)
-
-
-_FIGURES = ("hit_pct", "top3_pct", "mean_error_m", "median_error_m")
 
 
 def _calibration(rows: pl.DataFrame) -> pl.DataFrame:

@@ -66,7 +66,7 @@ def critical_value(samples: int) -> float:
 
 def sub_trajectories(offsets: Ints, nodes: Ints, dwelt: Bools) -> Ints:
     """A row of start node, end node, first fix and last fix for each ordered pair of a trip's visits to nodes."""
-    spans = []
+    spans: list[tuple[int, int]] = []
     for first, last in pairwise(offsets.tolist()):
         dwells = first + np.flatnonzero(dwelt[first:last])
         visits = dwells[np.append(True, nodes[dwells[1:]] != nodes[dwells[:-1]])]

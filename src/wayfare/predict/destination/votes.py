@@ -125,14 +125,14 @@ def _vote(state: Floats, facts: Floats, vertices: Floats, own: Ints, crowd: Ints
     for number in range(len(own) + len(crowd)):
         is_own = number < len(own)
         fact = facts[own[number] if is_own else crowd[number - len(own)]]
-        off, segment, share = _nearest_on_route(vertices, fact, state, np.int64(now.NOW))
+        off, segment, share = _nearest_on_route(vertices, fact, state, now.NOW)
         one, other = vertices[segment], vertices[segment + 1]
         passed_at, cosine, trail = one[3] + share * (other[3] - one[3]), 0.0, 0.0
         for axis in range(3):
             cosine += (other[axis] - one[axis]) * (state[now.NOW + axis] - state[now.NEAR + axis])
         cosine /= apart(one, 0, other, 0) * max(moved, 100.0) + 1e-6
         if off < 600:
-            trail = 0.05 + _alike(_nearest_on_route(vertices, fact, state, np.int64(now.FAR))[0], 200.0)
+            trail = 0.05 + _alike(_nearest_on_route(vertices, fact, state, now.FAR)[0], 200.0)
         on_route = _alike(off, 130.0) ** 2
         forward, backward = (0.55 + 0.45 * cosine) ** 2, (0.55 - 0.45 * cosine) ** 2
         origins_apart = apart(state, now.ORIGIN, fact, past.FROM)
