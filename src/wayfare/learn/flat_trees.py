@@ -11,7 +11,7 @@ _BLOCK = 64
 
 
 class FlatTrees(NamedTuple):
-    """A node's children are `left` and `left + 1`. A leaf is its own left child, with a threshold that nothing passes."""
+    """A node's children are `left` and `left + 1`. A leaf is its own left child, with an infinite threshold."""
 
     roots: Array
     depths: Array
