@@ -9,7 +9,6 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from unittest.mock import patch
 
 import polars as pl
 from harness import SHARED, best_seconds, outside_data, protocol
@@ -36,7 +35,6 @@ def published_split(name, methods):
             print(f"{method} (fitted in {fit_s:.1f} CPU-s): {scorer.score(task, model.predict(everything, k=12))}")
 
 
-@patch("wayfare.predict.thesis._LAYER_SIZES", (5, 10, 20))  # two layers of 40 before 100 outputs take many minutes
 def thesis(path):
     stops = wf.Diary.load(path).stops
     stops = stops.filter(pl.col("user_id").rle_id() < THESIS_PEOPLE)

@@ -15,6 +15,7 @@ NETWORKS = ("rbf", "mlp")
 _LAYER_SIZES = (5, 10, 20, 40)
 _MOST_ROWS = 20_000
 _MOST_CENTRES = 600
+_MOST_WEIGHTS = 3_000  # a step costs their square, so 100 outputs after two layers of 40 would take many minutes
 _WORTH_GROWING = 0.995  # wider layers are tried while they cut the validation error to this share
 
 
@@ -51,6 +52,8 @@ class ThesisNetwork:
         else:
             best = None
             for size in _LAYER_SIZES:
+                if best is not None and size * (inputs.shape[1] + size + classes) > _MOST_WEIGHTS:
+                    break
                 wider = trained(learn.LMClassifier(hidden_layers=(size, size), random_state=seed % 2**32))
                 if best is not None and wider.validation_error_ > _WORTH_GROWING * best.validation_error_:
                     best = min(best, wider, key=lambda network: network.validation_error_)
