@@ -14,7 +14,7 @@ from wayfare.core.geodesy import distance_m, east_scale, hop_m, shifted
 from wayfare.core.kernels import frozen
 from wayfare.core.localtime import MINUTE
 from wayfare.diary.places import PLACE_RADIUS_M, _follow_leaders
-from wayfare.diary.stays import scan_stays
+from wayfare.diary.stays import EVERY_ROW, scan_stays
 
 seeds = st.integers(0, 10_000)
 
@@ -40,7 +40,9 @@ def test_stays(seed):
     time = np.cumsum(rng.choice([20, 60, 400], 120)) * 1_000_000
     walk = np.cumsum(rng.normal(0, 1, (2, 120)) * rng.choice([5, 150], 120, p=[0.8, 0.2]), axis=1)
     lat, lon = shifted(10.0, 20.0, *walk)
-    spans, centres = scan_stays(frozen(time, np.int64), frozen(lat), frozen(lon), np.array([0, 120]), 100.0, 5 * MINUTE)
+    spans, centres = scan_stays(
+        frozen(time, np.int64), frozen(lat), frozen(lon), EVERY_ROW, np.array([0, 120]), 100.0, 5 * MINUTE
+    )
     np.testing.assert_allclose(np.hstack([spans, centres]), slow_stays(time, lat, lon, 100, 5 * MINUTE), atol=1e-7)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from wayfare.core.kernels import even_batches
+from wayfare.core.kernels import even_batches, map_threads
 from wayfare.core.types import Ints
 
 BATCH_ROWS = 500_000
@@ -26,10 +26,10 @@ def group_people(fixes: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The fixes with each person's rows together, and where: user_id, first, rows, in order of user_id."""
     if fixes["user_id"].has_nulls():
         fixes = fixes.with_columns(pl.col("user_id").fill_null(NO_ID))
-    runs = fixes["user_id"].rle().struct.unnest()
+    runs = _runs(fixes["user_id"])
     if runs["value"].n_unique() < runs.height:
         fixes = fixes[fixes["user_id"].cast(pl.Categorical).to_physical().arg_sort()]
-        runs = fixes["user_id"].rle().struct.unnest()
+        runs = _runs(fixes["user_id"])
     rows = pl.col("len").cast(pl.Int64)
     return fixes, runs.select(user_id="value", first=rows.cum_sum() - rows, rows=rows).sort("user_id")
 
@@ -52,6 +52,16 @@ def take_batch(fixes: pl.DataFrame, people: pl.DataFrame) -> Batch:
     else:
         taken = pl.concat([fixes.slice(*where) for where in zip(first, rows, strict=True)])
     return Batch(taken, people.select("user_id", pl.col("number").cast(pl.Int64)), _offsets(people))
+
+
+def _runs(user_ids: pl.Series) -> pl.DataFrame:
+    """Each run of one id: its `value` and `len`. A long column is shared among the threads."""
+    parts = [user_ids.slice(first, 4 * BATCH_ROWS) for first in range(0, len(user_ids) or 1, 4 * BATCH_ROWS)]
+    runs = pl.concat(map_threads(lambda part: part.rle().struct.unnest(), parts))
+    if len(parts) == 1:
+        return runs
+    joined = runs.group_by(pl.col("value").rle_id().alias("run"), maintain_order=True)
+    return joined.agg(pl.col("value").first(), pl.col("len").sum()).drop("run")
 
 
 def _offsets(people: pl.DataFrame) -> Ints:

@@ -136,7 +136,8 @@ def build_batch(batch: Batch, settings: Settings, earlier: Diary) -> dict[str, p
 def _kept_fixes(batch: Batch, kept: Cleaned) -> pl.DataFrame:
     copied = [name for name in batch.fixes.columns if name not in ("time", "lat", "lon", *_SPENT_COLUMNS)]
     copied = [name for name in copied if _LOGGED_IDS.get(name) not in copied]  # a diary's own fixes, built anew
-    cleaned = [pl.Series("time", kept.time).cast(schemas.TIME), pl.Series("lat", kept.lat), pl.Series("lon", kept.lon)]
+    time, lat, lon = kept.points
+    cleaned = [pl.Series("time", time).cast(schemas.TIME), pl.Series("lat", lat), pl.Series("lon", lon)]
     return batch.fixes[copied][kept.rows].hstack(cleaned)
 
 

@@ -1,13 +1,14 @@
 """Cleaning: which fixes to keep, in order of time, and why each other one goes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from wayfare.core import schemas
 from wayfare.core.geodesy import METRES_PER_DEGREE, distance_m, east_scale, hop_m
-from wayfare.core.kernels import frozen, kernel
+from wayfare.core.kernels import formula, frozen, kernel
 from wayfare.core.localtime import DAY, MINUTE, SECOND
 from wayfare.core.types import Array, Floats, Ints
 from wayfare.diary.batches import NO_ID, Batch
@@ -43,11 +44,15 @@ class Cleaned:
     """The kept fixes of a batch, by person and time, and a verdict (an index of REASONS) on every row read."""
 
     rows: Ints
-    time: Ints
-    lat: Floats
-    lon: Floats
     offsets: Ints
     verdicts: Array
+    read: tuple[Ints, Floats, Floats]  # the time, lat and lon of every row
+
+    @cached_property
+    def points(self) -> tuple[Ints, Floats, Floats]:
+        """The time, lat and lon of the kept rows."""
+        time, lat, lon = (frozen(values.take(self.rows, mode="clip"), values.dtype) for values in self.read)
+        return time, lat, lon
 
 
 def clean(batch: Batch, max_accuracy_m: float) -> Cleaned:
@@ -72,9 +77,7 @@ def clean(batch: Batch, max_accuracy_m: float) -> Cleaned:
         theirs[:] = theirs[np.argsort(time[theirs], kind="stable")]
     _drop_ties(time, lat, lon, accuracy, _fingerprints(fixes, time, rows), rows, offsets, verdicts)
     _drop_spikes(time, lat, lon, rows, offsets, verdicts)
-    rows = rows[: offsets[-1]]
-    time, lat, lon = (frozen(values.take(rows, mode="clip"), values.dtype) for values in (time, lat, lon))
-    return Cleaned(rows, time, lat, lon, offsets, verdicts)
+    return Cleaned(rows[: offsets[-1]], offsets, verdicts, (time, lat, lon))
 
 
 def ledger_of(batch: Batch, verdicts: Array) -> pl.DataFrame:
@@ -144,6 +147,9 @@ def _drop_ties(
     for person in range(len(offsets) - 1):
         own_first, end = count, offsets[person + 1]
         while at < end:
+            while at + 1 < end and time[rows[at + 1]] != time[rows[at]]:  # most instants have one fix
+                rows[count] = rows[at]
+                count, at = count + 1, at + 1
             best, after = rows[at], at + 1
             while after < end and time[rows[after]] == time[best]:
                 after += 1
@@ -178,10 +184,15 @@ def _drop_spikes(time: Ints, lat: Floats, lon: Floats, rows: Ints, offsets: Ints
     for person in range(len(offsets) - 1):
         own_first, end = count, offsets[person + 1]
         while at < end:
-            while count > own_first and at < end:  # most steps are plainly too short to be spikes
+            while count > own_first and at < end:  # most steps are plainly too short, or too slow, to be spikes
                 row, before = rows[at], rows[count - 1]
-                if abs(lat[row] - lat[before]) + abs(lon[row] - lon[before]) > _MIN_SPIKE_M / METRES_PER_DEGREE:
-                    break
+                at_most_m = (abs(lat[row] - lat[before]) + abs(lon[row] - lon[before])) * METRES_PER_DEGREE
+                if at_most_m > _MIN_SPIKE_M:
+                    after, took = rows[min(at + 1, end - 1)], time[row] - time[before]
+                    goes_on = at + 1 < end and _is_beyond(lat[before], lat[row], lat[after])
+                    goes_on = goes_on and _is_beyond(lon[before], lon[row], lon[after])
+                    if not (goes_on and took < 5 * MINUTE and at_most_m * SECOND <= took * _GROUND_M_S):
+                        break
                 rows[count] = row
                 count, at = count + 1, at + 1
             if at == end:
@@ -204,6 +215,11 @@ def _drop_spikes(time: Ints, lat: Floats, lon: Floats, rows: Ints, offsets: Ints
                 verdicts[rows[spike]] = SPIKE
             at += max(length, 1)
         offsets[person + 1] = count
+
+
+@formula
+def _is_beyond(before: float, here: float, after: float) -> bool:
+    return abs(after - before) >= abs(here - before)
 
 
 @kernel

@@ -138,7 +138,7 @@ def _metres(lat1: float, lon1: float, lat2: float, lon2: float) -> float:
 @kernel
 def _stay_so_far(time: Ints, lat: Floats, lon: Floats, radius_m: float, shortest: int) -> tuple[int, float, float]:
     """The first fix and the centre of a stay that lasts up to the latest fix; -1 if there is none."""
-    spans, centres = scan_stays(time, lat, lon, np.array([0, len(time)]), radius_m, shortest)
+    spans, centres = scan_stays(time, lat, lon, np.empty(0, np.int64), np.array([0, len(time)]), radius_m, shortest)
     if len(spans) == 0 or spans[-1, 1] != len(time) - 1:
         return -1, 0.0, 0.0
     return spans[-1, 0], centres[-1, 0], centres[-1, 1]

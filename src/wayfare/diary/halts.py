@@ -9,7 +9,7 @@ from wayfare.core.localtime import MINUTE, SECOND
 from wayfare.core.types import Bools, Floats, Ints
 from wayfare.diary.settings import MAX_SILENT_STOP, Settings, microseconds
 from wayfare.diary.silence import find_silences, usual_travel
-from wayfare.diary.stays import scan_stays
+from wayfare.diary.stays import EVERY_ROW, scan_stays
 from wayfare.diary.track import Track
 
 _SEEN_SHARE = 0.55  # of the shortest stop must lie between fixes; the rest may hide in the steps at its ends
@@ -24,7 +24,9 @@ _MAX_SILENCE = microseconds(MAX_SILENT_STOP)
 def find_halts(track: Track, accuracy_m: pl.Series | None, settings: Settings) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Halts (start, end, lat, lon) and gaps (start, end, reason), on the track's clock."""
     shortest, radius_m = microseconds(settings.min_duration), float(settings.radius_m)
-    spans, centres = scan_stays(track.clock, track.lat, track.lon, track.offsets, radius_m, int(shortest * _SEEN_SHARE))
+    spans, centres = scan_stays(
+        track.clock, track.lat, track.lon, EVERY_ROW, track.offsets, radius_m, int(shortest * _SEEN_SHARE)
+    )
     silences = find_silences(track, settings)
     row, restful, explained = (silences[name].to_numpy() for name in ("row", "restful", "explained"))
 

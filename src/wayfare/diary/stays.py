@@ -15,6 +15,7 @@ from wayfare.diary.clean import clean
 from wayfare.diary.settings import MAX_SILENT_STOP, Settings, microseconds
 from wayfare.formats.fixes import as_fixes
 
+EVERY_ROW = np.empty(0, np.int64)
 _MAX_SILENCE = microseconds(MAX_SILENT_STOP)
 _MAX_WANDER = 2 * MINUTE  # fixes that stray and come back this soon are noise
 
@@ -36,14 +37,13 @@ def find_stops(
     def stays_of(some_people: pl.DataFrame) -> pl.DataFrame:
         batch = take_batch(table, some_people)
         kept = clean(batch, settings.max_accuracy_m)
-        spans, centres = scan_stays(
-            kept.time, kept.lat, kept.lon, kept.offsets, float(radius_m), microseconds(min_duration)
-        )
+        spans, centres = scan_stays(*kept.read, kept.rows, kept.offsets, float(radius_m), microseconds(min_duration))
+        started_at, finished_at = kept.read[0][kept.rows[spans]].T
         return batch.people[np.searchsorted(kept.offsets, spans[:, 0], side="right") - 1].with_columns(
-            started_at=kept.time[spans[:, 0]], finished_at=kept.time[spans[:, 1]], lat=centres[:, 0], lon=centres[:, 1]
+            started_at=started_at, finished_at=finished_at, lat=centres[:, 0], lon=centres[:, 1]
         )
 
-    stays = pl.concat(map_threads(stays_of, plan_batches(people, BATCH_ROWS) or [people]))
+    stays = pl.concat(map_threads(stays_of, plan_batches(people, 2 * BATCH_ROWS) or [people]))
     return stays.select(
         (pl.col("number") * schemas.IDS_PER_PERSON + pl.int_range(pl.len()).over("number")).alias("stop_id"),
         "user_id",
@@ -56,33 +56,36 @@ def find_stops(
 
 @kernel
 def scan_stays(
-    time: Ints, lat: Floats, lon: Floats, offsets: Ints, radius_m: float, min_micros: int
+    time: Ints, lat: Floats, lon: Floats, rows: Ints, offsets: Ints, radius_m: float, min_micros: int
 ) -> tuple[Ints, Floats]:
     """Each stay's first and last fix, and its centre. A stay grows while fixes fall within the radius of its mean.
 
-    The arrays are read-only (`frozen`), and run in order of time within each person.
+    Fix i is row `rows[i]` of the read-only (`frozen`) arrays, or row i with EVERY_ROW. Fixes run in order of time
+    within each person.
     """
-    spans, centres = np.empty((len(time) // 2, 2), np.int64), np.empty((len(time) // 2, 2))
-    count = 0
+    spans, centres = np.empty((offsets[-1] // 2, 2), np.int64), np.empty((offsets[-1] // 2, 2))
+    count, picked = 0, len(rows) > 0
     for person in range(len(offsets) - 1):
         first, end = offsets[person], offsets[person + 1]
         while first < end:
-            scale = east_scale(lat[first])
-            last, inside, sum_east, sum_north = first, 1, 0.0, 0.0
-            for row in range(first + 1, end):
-                if time[row] - time[row - 1] > _MAX_SILENCE:
+            row = rows[first] if picked else first
+            began, lat0, lon0, scale = time[row], lat[row], lon[row], east_scale(lat[row])
+            last, inside, sum_east, sum_north, previous, latest = first, 1, 0.0, 0.0, began, began
+            for fix in range(first + 1, end):
+                row = rows[fix] if picked else fix
+                if time[row] - previous > _MAX_SILENCE:
                     break
-                east, north = offset_m(lat[first], lon[first], scale, lat[row], lon[row])
+                previous = time[row]
+                east, north = offset_m(lat0, lon0, scale, lat[row], lon[row])
                 # The distance to the mean, times the count: no division in the loop.
                 if (east * inside - sum_east) ** 2 + (north * inside - sum_north) ** 2 <= (radius_m * inside) ** 2:
-                    last, inside, sum_east, sum_north = row, inside + 1, sum_east + east, sum_north + north
-                elif time[last] - time[first] < min_micros or time[row] - time[last] > _MAX_WANDER:
+                    last, latest, inside = fix, previous, inside + 1
+                    sum_east, sum_north = sum_east + east, sum_north + north
+                elif latest - began < min_micros or previous - latest > _MAX_WANDER:
                     break
-            if time[last] - time[first] >= min_micros:
+            if latest - began >= min_micros:
                 spans[count, 0], spans[count, 1] = first, last
-                centres[count, 0], centres[count, 1] = shifted(
-                    lat[first], lon[first], sum_east / inside, sum_north / inside
-                )
+                centres[count, 0], centres[count, 1] = shifted(lat0, lon0, sum_east / inside, sum_north / inside)
                 count += 1
             first = last + 1
     return spans[:count], centres[:count]

@@ -28,15 +28,15 @@ class Track:
 
     @classmethod
     def of(cls, kept: Cleaned) -> Self:
-        counts = np.diff(kept.offsets)
+        counts, (time, lat, lon) = np.diff(kept.offsets), kept.points
         first, last = np.zeros((2, len(counts)), np.int64)
-        first[counts > 0] = kept.time[kept.offsets[:-1][counts > 0]]
-        last[counts > 0] = kept.time[kept.offsets[1:][counts > 0] - 1]
+        first[counts > 0] = time[kept.offsets[:-1][counts > 0]]
+        last[counts > 0] = time[kept.offsets[1:][counts > 0] - 1]
         lengths = last - first + _MARGIN
         origins = np.cumsum(lengths) - lengths
         clock = np.repeat(origins - first, counts)
-        clock += kept.time
-        return cls(frozen(clock, np.int64), kept.lat, kept.lon, kept.offsets, origins - first, origins)
+        clock += time
+        return cls(frozen(clock, np.int64), lat, lon, kept.offsets, origins - first, origins)
 
     def person_at(self, clock: Array) -> Ints:
         return np.searchsorted(self.origins, clock, side="right") - 1

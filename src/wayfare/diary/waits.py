@@ -68,10 +68,15 @@ def _with_evidence(episodes: pl.DataFrame) -> pl.DataFrame:
     boards_next = (pl.col("motor").shift(-3) > 0) & (pl.col("access").shift(-3) < _IN_THE_STATION_M)
     long_walks = (pl.col("walked") > _TO_THE_STOP_M).sum().over("journey")
     far = pl.col("motor").sum().over("journey") > 30_000
+    # On a long journey by public transport, a halt with rides still to come, or at the last stop, is on the way.
+    rides_to_come = pl.col("motor").fill_null(0).cum_sum(reverse=True).over("journey") > 0
+    just_alighted = (before("motor") > 0) & (before("egress") < _AT_THE_DOOR_M) & (pl.col("minutes") < 10)
+    in_transit = far & (long_walks > 0) & (rides_to_come | (just_alighted & (after("walked") > _TO_THE_STOP_M)))
     return episodes.with_columns(
         boards=pl.when(vehicle_next & at_the_door).then(1.0)
         .when(vehicle_next & ((after("access") < _IN_THE_STATION_M) | far)).then(0.6)
         .when(changes_platform & boards_next).then(0.7)
+        .when(in_transit).then(0.6)
         .otherwise(0.0),
         without_a_car=walked_in | (before("motor") == 0),
         walks_elsewhere=long_walks > 0,

@@ -18,7 +18,7 @@ def run_demo(output: PathLike, *, seed: int = 0) -> Run:
     """What `run` writes, for simulated logs, and one resident's own page."""
     check_output(output)
     with progress("Simulating a town"):
-        place = town(seed=seed)
+        place = town(days=21, seed=seed)
     # The residents' written diaries give the labels from which activities and modes are learned.
     diary = match_diaries(read_trips(place.reported().trips), build_diary(place.fixes)).diary
     diary = diary.replace(info={"simulated": True})
