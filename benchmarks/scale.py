@@ -8,9 +8,10 @@ import tempfile
 from pathlib import Path
 
 import polars as pl
-from harness import outside_data, run_command
+from harness import best_seconds, outside_data, run_command
 
 import wayfare as wf
+from wayfare.workflow.cluster import connected
 
 
 def diary(name, logs, folder, *options):
@@ -41,7 +42,16 @@ def tenfold(folder):
 
 def workers(folder):
     one, two = (diary(f"{count} workers", outside_data("geolife"), folder, "--workers", count) for count in (1, 2))
-    print(f"Two workers are {one / two:.2f} times as fast as one")
+    print(f"As whole commands, two workers are {one / two:.2f} times as fast as one")
+
+    def when_running(count):
+        with connected(workers=count) as client:
+            return best_seconds(
+                lambda: wf.build_saved_diary(outside_data("geolife"), Path(folder, "on"), client=client), 2
+            )
+
+    one, two = when_running(1), when_running(2)
+    print(f"On a cluster that is already running: {one:.1f} s and {two:.1f} s, {one / two:.2f} times as fast")
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ def test_a_full_disk_leaves_the_earlier_diary_and_the_next_run_resumes(logs, tmp
     write = diaries.write_parquet
 
     def until_full(table, path):
-        if path.name == "part-00004.parquet":
+        if len(list(tmp_path.glob(".draft*/people/*"))) == 4:
             raise OSError(errno.ENOSPC, "No space left on device")
         write(table, path)
 

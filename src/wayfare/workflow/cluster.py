@@ -47,6 +47,13 @@ def connected(*, scheduler: str | None = None, workers: int | None = None) -> It
         yield client
 
 
+def warm_up(client: Client, function: Callable[[], object]) -> None:
+    """Have each worker call `function` now, to load its libraries while this process plans the work."""
+    for worker in client.nthreads():
+        future = client.submit(function, workers=[worker], allow_other_workers=True, pure=False)
+        import_extra("distributed", "cluster").fire_and_forget(future)
+
+
 def run_tasks(
     description: str,
     function: Callable[[Item], Result],

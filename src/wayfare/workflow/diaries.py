@@ -1,6 +1,7 @@
 """Logs to a saved diary, a batch of people at a time: in bounded memory, resumable, and on a cluster if given one."""
 
 import hashlib
+import os
 import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -16,11 +17,11 @@ from wayfare.core.storage import check_replaceable, drafting, write_parquet
 from wayfare.core.types import PathLike
 from wayfare.core.version import __version__
 from wayfare.diary.batches import plan_batches
-from wayfare.diary.build import build_batch, roster, settings_of
+from wayfare.diary.build import build_batch, build_diary, roster, settings_of
 from wayfare.diary.model import KIND, Diary, check_edits_kept, part_path
 from wayfare.diary.settings import Settings
 from wayfare.formats.fixes import Source, list_sources
-from wayfare.workflow.cluster import Client, run_tasks
+from wayfare.workflow.cluster import Client, run_tasks, warm_up
 from wayfare.workflow.spill import Spilled, gather_spills, group_sources, spill
 
 BATCH_ROWS = 1_500_000  # about 250 MB at work
@@ -54,9 +55,11 @@ def build_saved_diary(
     check_edits_kept(output, earlier)
     asked = {"radius_m": radius_m, "min_duration": min_duration, "max_accuracy_m": max_accuracy_m, "trips_by": trips_by}
     settings = _settings({name: value for name, value in asked.items() if value is not None}, earlier, append)
+    if client is not None:
+        warm_up(client, _load_kernels)
     sources = list_sources(logs, user=user)
     if client is not None:
-        sources = [replace(source, path=str(Path(source.path).absolute())) for source in sources]
+        sources = [_from_anywhere(source) for source in sources]
     reading = {"tz": tz, "columns": columns, "date_order": date_order, "user": user, "skip_bad": skip_bad}
     job = (__version__, reading, settings, append and (output / "manifest.json").read_bytes())
 
@@ -74,6 +77,7 @@ def build_saved_diary(
         batches = [
             (number, some, spilled.of_people(some)) for number, some in enumerate(plan_batches(people, BATCH_ROWS))
         ]
+        batches.sort(key=lambda batch: -int(batch[1]["rows"].sum()))  # or the largest might finish last, alone
         build = partial(_build_part, draft.data, settings, output if append and client is not None else earlier)
         run_tasks("Building the diary", build, batches, client)
         shutil.rmtree(folder)
@@ -91,9 +95,19 @@ def _settings(asked: dict[str, Any], earlier: Diary, append: bool) -> Settings:
     return settings
 
 
+def _from_anywhere(source: Source) -> Source:
+    """A worker has its own working folder."""
+    return source if os.path.isabs(source.path) else replace(source, path=str(Path.cwd() / source.path))  # noqa: PTH117
+
+
+def _load_kernels() -> None:
+    minutes = pl.datetime_range(pl.datetime(2000, 1, 1), pl.datetime(2000, 1, 1, 0, 9), "1m", time_zone="UTC")
+    build_diary(pl.select(user_id=pl.lit("a"), time=minutes, lat=1.0, lon=1.0))
+
+
 def _fingerprint(job: object, sources: list[Source]) -> str:
     """The same for the same work on the same, unchanged files."""
-    files = [(source, Path(source.path).stat().st_mtime_ns) for source in sources]
+    files = [(each.path, each.members, each.size, os.stat(each.path).st_mtime_ns) for each in sources]  # noqa: PTH116
     return hashlib.sha256(repr((job, files)).encode()).hexdigest()[:12]
 
 
