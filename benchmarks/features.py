@@ -2,7 +2,7 @@
 
 python benchmarks/features.py [FEATURE...] [--peers]
 
-Library times are of a second call in one process. Command times are of a whole process: with a warm kernel cache at
+Library times leave out loading and compiling. Command times are of a whole process: with a warm kernel cache at
 each size, and with an empty one on the tiny input. --peers then runs each topic's race against its peers.
 """
 
@@ -109,7 +109,7 @@ def main(chosen):
                     continue
                 line = lines.setdefault(name, {"feature": name})
                 try:
-                    line[f"library, {size}"] = best_seconds(call, 2 if size == "tiny" else 1)
+                    line[f"library, {size}"] = best_seconds(call, 1 if size == "ten times" else 2)
                 except wf.WayfareError:  # three people are too few for a shared map
                     continue
                 if "cold" not in line:
