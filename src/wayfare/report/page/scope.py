@@ -15,7 +15,7 @@ from wayfare.diary.summary import UNKNOWN, with_weights
 from wayfare.report.page.palette import KNOWN, OTHER
 
 _MOST_LABELS = 10
-_WORD = re.compile(r"[\w@+-]+(?:\.[\w@+-]+)*")
+_WORD = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+\b|[\w@+-]+(?:\.[\w@+-]+)*")  # "2,000" does not name person 000
 _NAMED = re.compile(r"(\b(?:person|user|id) ['\"]?)(\w+)", re.IGNORECASE)
 _PATH = re.compile(
     r"(?<!\S)['\"(]?(?:[/~.]\S*/|[A-Za-z]:\\)\S+|\S+\.(?:csv|gpx|plt|json|parquet|txt|zip|fit|kml|xlsx)\b"
