@@ -49,14 +49,6 @@ def shifted(lat0: Any, lon0: Any, east_m: Any, north_m: Any) -> tuple[Any, Any]:
 
 
 @formula
-def bearing_deg(lat1: Any, lon1: Any, lat2: Any, lon2: Any) -> Any:
-    """The direction in which to set out, clockwise from north, within [-180, 180]."""
-    phi1, phi2, turn = np.radians(lat1), np.radians(lat2), np.radians(lon2 - lon1)
-    north = np.cos(phi1) * np.sin(phi2) - np.sin(phi1) * np.cos(phi2) * np.cos(turn)
-    return np.degrees(np.arctan2(np.sin(turn) * np.cos(phi2), north))
-
-
-@formula
 def to_xyz(lat: Any, lon: Any) -> tuple[Any, Any, Any]:
     """Metres from the Earth's centre. Means and neighbour searches in these are right anywhere on Earth."""
     ring = EARTH_RADIUS_M * np.cos(np.radians(lat))

@@ -13,7 +13,7 @@ from wayfare.diary.places import cluster_places
 from wayfare.diary.timeline import follows_on, is_stop, is_trip, leads_on, tile, with_ends
 from wayfare.diary.track import Track
 
-_LONGEST_WAIT_MINUTES = 50
+LONGEST_WAIT_MINUTES = 50
 _AT_THE_DOOR_M, _IN_THE_STATION_M = 150, 400  # walked from a halt to the vehicle
 _TO_THE_STOP_M = 250  # a longer walk to or from a vehicle suggests that it is not the person's own
 
@@ -25,7 +25,7 @@ def drop_waits(track: Track, halts: pl.DataFrame, gaps: pl.DataFrame, radius_m: 
     minutes = (pl.col("end") - pl.col("start")) / MINUTE
     on_the_way = follows_on & leads_on & is_trip.shift(1) & is_trip.shift(-1)
     episodes = episodes.with_columns(
-        minutes=minutes, doubtful=(is_stop & on_the_way & (minutes < _LONGEST_WAIT_MINUTES)).fill_null(False)
+        minutes=minutes, doubtful=(is_stop & on_the_way & (minutes < LONGEST_WAIT_MINUTES)).fill_null(False)
     )
     # A journey is the moves and doubtful halts between two sure stops.
     episodes = episodes.with_columns(journey=((~is_trip & ~pl.col("doubtful")) | ~follows_on).cum_sum())
@@ -103,7 +103,7 @@ def _points() -> pl.Expr:
     direction = (5 * (straight - 0.7)).clip(-3, 1.2)
     # People wait longer for a long ride, and seldom break a long journey by public transport for an errand.
     length = pl.when("far").then(1 - (minutes - 20).clip(0) / 6).otherwise(-(minutes - 12).clip(0) / 4)
-    habit = -6 * on_other_visits(minutes >= _LONGEST_WAIT_MINUTES) - 2 * on_other_visits(pl.col("boards") == 0)
+    habit = -6 * on_other_visits(minutes >= LONGEST_WAIT_MINUTES) - 2 * on_other_visits(pl.col("boards") == 0)
     # Traffic holds a driver on the very line of the journey, and not for long.
     traffic = 2.5 * (pl.col("driven") & (straight > 0.995) & (minutes < 8))
     return (departure + arrival + direction + length + habit + traffic).round(6)

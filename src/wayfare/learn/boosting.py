@@ -43,11 +43,6 @@ class Trees:
         threads = boosting_threads() if len(features) >= _ROWS_WORTH_THREADS else 1
         return np.asarray(self._booster.predict(features, raw_score=raw, num_threads=threads))
 
-    def importances(self) -> Floats:
-        """Each feature's share of the total gain."""
-        gain = np.asarray(self._booster.feature_importance("gain"), np.float64)
-        return gain / (gain.sum() or 1.0)
-
     def to_text(self) -> str:
         return self._text
 

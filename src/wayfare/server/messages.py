@@ -9,7 +9,7 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, 
 MAX_BODY_BYTES = 2_000_000
 MAX_BATCH = 10_000
 MAX_ID_LENGTH = 200
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MOST_AHEAD_S = 86_400
 
 
@@ -42,7 +42,7 @@ class FixIn(BaseModel):
     )
 
     def row(self) -> tuple[int, float, float, float | None, str | None]:
-        return (self.time - _EPOCH) // timedelta(microseconds=1), self.lat, self.lon, self.accuracy_m, self.trip_id
+        return (self.time - EPOCH) // timedelta(microseconds=1), self.lat, self.lon, self.accuracy_m, self.trip_id
 
 
 class PersonFixIn(FixIn):

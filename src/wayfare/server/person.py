@@ -3,7 +3,7 @@
 import time
 from array import array
 from collections import deque
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -13,23 +13,24 @@ from wayfare.core import schemas
 from wayfare.core.localtime import MINUTE, SECOND
 from wayfare.diary.follow import Fix, Follower
 from wayfare.diary.settings import Settings
+from wayfare.diary.waits import LONGEST_WAIT_MINUTES
 from wayfare.predict.destination import Tracker
 from wayfare.server.journal import Row
+from wayfare.server.messages import EPOCH
 from wayfare.server.models import Models
 from wayfare.server.next_places import Stop
 
 TRIP_COLUMNS = ("started_at", "finished_at", "origin_lat", "origin_lon", "destination_lat", "destination_lon")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MAX_ACCURACY_M = Settings().max_accuracy_m
 _ANSWERS = 5
 _RECENT = 50  # stops and finished trips that are kept
 _MOST_KEPT = 4_000  # fixes waiting to be settled
-_SURE_STOP = 50 * MINUTE  # no wait lasts this long, so what came before can be settled
+_SURE_STOP = LONGEST_WAIT_MINUTES * MINUTE  # no wait lasts this long, so what came before can be settled
 _SPACING = {True: 10 * SECOND, False: 4 * MINUTE}  # between kept fixes, moving and stopped
 
 
 def instant(micros: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=micros)
+    return EPOCH + timedelta(microseconds=micros)
 
 
 class Person:
