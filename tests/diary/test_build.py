@@ -232,7 +232,10 @@ def test_one_person_by_name():
     assert diary.of_people("020").people["user_id"].to_list() == ["020"]
 
 
-@pytest.mark.parametrize(("minutes", "trips"), [(2, 0), (10, 1)])
-def test_one_far_fix_amid_a_stay_is_a_trip_only_if_there_was_time_for_an_errand(minutes, trips):
-    log = Log(step_s=120).stay(60).silence(minutes, to=(900, 0)).silence(minutes, to=(0, 0)).stay(60)
+@pytest.mark.parametrize(
+    ("minutes", "metres", "trips"),
+    [(2, 900, 0), (5, 900, 0), (10, 400, 1), (10, 900, 0), (15, 900, 2), (15, 4000, 0), (20, 4000, 1)],
+)
+def test_one_far_fix_amid_a_stay_is_a_trip_only_if_there_was_time_for_an_errand(minutes, metres, trips):
+    log = Log(step_s=120).stay(60).silence(minutes, to=(metres, 0)).silence(minutes, to=(0, 0)).stay(60)
     assert wf.build_diary(log.fixes()).trips.height == trips

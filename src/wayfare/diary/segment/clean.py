@@ -12,6 +12,7 @@ from wayfare.core.kernels import formula, frozen, kernel
 from wayfare.core.localtime import DAY, MINUTE, SECOND
 from wayfare.core.types import Array, Floats, Ints
 from wayfare.diary.batches import NO_ID, Batch
+from wayfare.diary.segment.silence import usual_reach
 from wayfare.diary.segment.sources import overlapped_rows
 
 REASONS = (
@@ -34,7 +35,8 @@ KEPT, NO_TIME, NO_POSITION, IMPOSSIBLE, NULL_ISLAND, INACCURATE, REPEAT, TIE, SP
 
 _EARLIEST, _LATEST = -70 * 365 * DAY, 230 * 365 * DAY  # about 1900 to 2200
 _MIN_SPIKE_M = 50.0
-_FAR_SPIKE_M, _BRIEF_SPIKE, _BRISK_M_S = 300.0, 5 * MINUTE, 2.5
+# How far someone could go for a five-minute errand, by the minutes away. Past half an hour, a true one may leave one fix.
+_ERRAND_M = np.maximum(usual_reach((np.arange(32) - 5) * MINUTE / 2), 300.0)
 _MAX_SPIKE_FIXES = 5
 _AT_AIRPORTS = 75 * MINUTE
 _SUDDEN_M_S, _GROUND_M_S, _AIR_M_S = 10.0, 70.0, 330.0
@@ -281,16 +283,15 @@ def _spike_length(
             continue
         if too_fast(out_m, out_us) or too_fast(back_m, back_us):
             return length
-        if length == 1 and max(out_us, back_us) <= 5 * MINUTE:
-            # A car could do this, but not from a standstill and back to one.
+        minutes = (out_us + back_us) // MINUTE
+        if length == 1 and minutes < len(_ERRAND_M):
+            # A car could do this, but not from a standstill and back to one, and nobody goes far only to turn round.
             later = rows[min(at + 2, end - 1)]
             lead_in = hop_m(lat[earlier], lon[earlier], scale, lat[before], lon[before])
             lead_out = hop_m(lat[after], lon[after], scale, lat[later], lon[later])
             around = (lead_in + lead_out) / max(time[before] - time[earlier] + time[later] - time[after], 1)
-            # A far excursion too brief to hold a stop is no errand at any pace above a walk.
-            is_brief = out_m > _FAR_SPIKE_M and out_us + back_us <= _BRIEF_SPIKE
-            slowest = _BRISK_M_S if is_brief else _SUDDEN_M_S
-            return int(min(out_m / out_us, back_m / back_us) > max(slowest / SECOND, 3 * around))
+            speed = min(out_m / out_us, back_m / back_us)
+            return int(speed > 3 * around and (speed * SECOND > _SUDDEN_M_S or min(out_m, back_m) > _ERRAND_M[minutes]))
     return 0
 
 

@@ -23,6 +23,11 @@ def usual_travel(metres: Any) -> Any:
     return np.interp(metres, _METRES, _USUAL_S) * SECOND
 
 
+def usual_reach(micros: Any) -> Any:
+    """Metres that travel usually covers in this time."""
+    return np.interp(micros / SECOND, _USUAL_S, _METRES)
+
+
 def is_explained(metres: Any, micros: Any) -> Any:
     """Whether covering this distance could have taken this long."""
     return micros <= np.interp(metres, _METRES, _SLOWEST_S) * SECOND
