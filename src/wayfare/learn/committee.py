@@ -42,7 +42,10 @@ class Committee:
         stack.reshape(-1, inputs.shape[1])[: len(inputs)] = inputs
         blocks = np.array_split(stack, 1 + len(stack) // _STACKED)
         outputs = np.concatenate([[member.forward(block)[-1] for member in self.members] for block in blocks], axis=1)
-        return np.asarray(softmax(outputs).mean(axis=0, dtype=np.float64).reshape(-1, outputs.shape[-1])[: len(inputs)])
+        # NumPy is slow to sum a short axis that lies together in memory.
+        by_class = outputs.reshape(len(outputs), -1, outputs.shape[-1]).transpose(0, 2, 1).copy()
+        shares = softmax(by_class.transpose(0, 2, 1)).mean(axis=0, dtype=np.float64)
+        return np.ascontiguousarray(shares[: len(inputs)])
 
     def save(self, path: Path) -> None:
         np.savez_compressed(path, **to_parts("committee", self))

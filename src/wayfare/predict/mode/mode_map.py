@@ -21,7 +21,7 @@ _PACES_M_S = (2.5, 6.0, 12.0, 18.0)
 
 def cells_of(steps: Steps) -> pl.DataFrame:
     """`leg` and `key`, with no repeats. A key is a square, and one of the `KINDS` of thing that the leg did there."""
-    heading = (np.arctan2(steps.north, steps.east) * 2 / np.pi + 4.5).astype(np.int64) % 4
+    heading = (np.arctan2(steps.north, steps.east, dtype=np.float32) * 2 / np.pi + 4.5).astype(np.int64) % 4
     pace = band_of(steps.speed, _PACES_M_S)
     standstills, seconds = steps.standstills()
     silent = (steps.seconds >= SILENCE_S) & (steps.metres > 200)
@@ -45,8 +45,9 @@ def cells_of(steps: Steps) -> pl.DataFrame:
 
 def _first_in_leg(leg: Ints, key: Ints) -> Ints:
     """The rows that bring their leg a new key."""
-    numbers, _ = factorised(frozen(key, np.int64))
-    return factorised(frozen(numbers << 32 | leg, np.int64))[1]
+    rows = np.flatnonzero((np.diff(key, prepend=-1) | np.diff(leg, prepend=-1)) != 0)  # most repeat the row before
+    numbers, _ = factorised(frozen(key[rows], np.int64))
+    return rows[factorised(frozen(numbers << 32 | leg[rows], np.int64))[1]]
 
 
 def routes_among(cells: pl.DataFrame) -> pl.DataFrame:

@@ -63,7 +63,8 @@ def _changes(steps: Steps, heard: Array) -> dict[str, Floats]:
     seconds = (steps.seconds + np.roll(steps.seconds, 1)) / 2
     paired = heard & np.roll(heard, 1) & ~steps.first
     push = (speed - before) / seconds
-    turn = np.abs(np.arctan2(east * steps.north - north * steps.east, east * steps.east + north * steps.north))
+    across, along = east * steps.north - north * steps.east, east * steps.east + north * steps.north
+    turn = np.abs(np.arctan2(across, along, dtype=np.float32))
     moving, riding = (paired & (np.minimum(speed, before) > least) for least in (STILL_M_S, _RIDING_M_S))
     lively = paired & (np.maximum(speed, before) > _RIDING_M_S)
     jerk = np.abs(push - np.roll(push, 1)) / seconds
@@ -115,20 +116,20 @@ def _percentiles(
 ) -> dict[str, Floats]:
     """Weighted percentiles, read off a histogram whose bins are even in log(1 + value / unit)."""
     per_log, wanted = _BINS / 5.5, np.array(points, np.float64)
-    counted = np.flatnonzero(weights)
-    bins = np.minimum(np.log1p(values[counted].astype(np.float32) / unit) * per_log, _BINS - 1).astype(np.int64)
-    found = _read_off(bins, weights[counted].astype(np.float64), np.searchsorted(counted, steps.offsets), wanted)
+    logs = np.log(values.astype(np.float32) / unit + 1)  # NumPy's log1p takes one number at a time
+    found = _read_off(logs * per_log, weights.astype(np.float32), steps.offsets, wanted)
     return {f"{name}_{point}": row for point, row in zip(points, unit * np.expm1(found / per_log), strict=True)}
 
 
 @kernel
-def _read_off(bins: Ints, weights: Floats, offsets: Ints, points: Floats) -> Floats:
+def _read_off(bins: Array, weights: Array, offsets: Ints, points: Floats) -> Floats:
     """For each of these rising percentiles and each leg, the bin that holds it, with the fraction of that bin."""
     found, histogram = np.full((len(points), len(offsets) - 1), np.nan), np.zeros(_BINS)
     for leg in range(len(offsets) - 1):
         total, below, point = 0.0, 0.0, 0
-        for step in range(offsets[leg], offsets[leg + 1]):
-            histogram[bins[step]] += weights[step]
+        for step in range(np.uint64(offsets[leg]), np.uint64(offsets[leg + 1])):
+            if weights[step]:
+                histogram[np.uint64(min(bins[step], _BINS - 1))] += weights[step]
         for at in range(_BINS):
             total += histogram[at]
         for at in range(_BINS if total > 0 else 0):

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from wayfare.core.geodesy import east_scale, offset_m
-from wayfare.core.kernels import even_batches, run_offsets, spanned
+from wayfare.core.kernels import even_batches, frozen, run_offsets, spanned
 from wayfare.core.localtime import SECOND
 from wayfare.core.types import Array, Bools, Floats, Ints
 from wayfare.diary.model import Diary
@@ -43,10 +43,11 @@ class LegPoints:
 
 def _thinned(fixes: pl.DataFrame, spans: pl.DataFrame) -> pl.DataFrame:
     """One person's points. A fix at the instant where two legs meet belongs to both."""
-    time, lat, lon = (fixes[name].to_physical().to_numpy() for name in ("time", "lat", "lon"))
-    if not (sound := np.isfinite(lat + lon + time)).all() or (time[1:] < time[:-1]).any():
+    fixes = fixes.drop_nulls()
+    time, lat, lon = frozen(fixes["time"], np.int64), frozen(fixes["lat"]), frozen(fixes["lon"])
+    if not (sound := np.isfinite(lat) & np.isfinite(lon)).all() or (time[1:] < time[:-1]).any():
         rows = np.flatnonzero(sound)[np.argsort(time[sound], kind="stable")]
-        time, lat, lon = time[rows].astype(np.int64), lat[rows], lon[rows]
+        time, lat, lon = time[rows], lat[rows], lon[rows]
     first, end = time.searchsorted(spans["started_at"]), time.searchsorted(spans["finished_at"], side="right")
     first, end, leg = (values[end > first] for values in (first, end, spans["leg"].to_numpy()))
     tick = time // _THINNED_TO
