@@ -35,7 +35,7 @@ KEPT, NO_TIME, NO_POSITION, IMPOSSIBLE, NULL_ISLAND, INACCURATE, REPEAT, TIE, SP
 
 _EARLIEST, _LATEST = -70 * 365 * DAY, 230 * 365 * DAY  # about 1900 to 2200
 _MIN_SPIKE_M = 50.0
-# How far someone could go for a five-minute errand, by the minutes away. Past half an hour, a true one may leave one fix.
+# How far one could go for a five-minute errand, by the minutes away. Past half an hour, a true one may leave one fix.
 _ERRAND_M = np.maximum(usual_reach((np.arange(32) - 5) * MINUTE / 2), 300.0)
 _MAX_SPIKE_FIXES = 5
 _AT_AIRPORTS = 75 * MINUTE
