@@ -40,13 +40,22 @@ def command(
     Example: wayfare diary logs/ -o diary
     """
     from wayfare.diary.summary import summarise
+    from wayfare.workflow.compiling import compiling_ahead
     from wayfare.workflow.inputs import make_diary
 
-    diary = make_diary(logs, output, **diary_options(context.params))
+    with compiling_ahead(*diary_jobs(context.params)):
+        diary = make_diary(logs, output, **diary_options(context.params))
     if as_json:
         print_json(summarise(diary))
     else:
         print(f"{diary}\nSaved in {output}")
+
+
+def diary_jobs(given: dict[str, Any]) -> list[str]:
+    """The jobs whose kernels this process will need, to build a diary with these options."""
+    if given["reported"] or given["scheduler"] or given["workers"]:
+        return []
+    return ["diary", *(name for name in ("osm", "gtfs") if given[name])]
 
 
 def diary_options(given: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wayfare.cli import options
-from wayfare.cli.diary import diary_options
+from wayfare.cli.diary import diary_jobs, diary_options
 from wayfare.cli.evaluate import print_evaluation
 from wayfare.cli.output import print_json
 
@@ -45,9 +45,12 @@ def command(
 
     Example: wayfare run logs/ -o out
     """
+    from wayfare.workflow.compiling import compiling_ahead
     from wayfare.workflow.main_job import run
 
-    print_run(run(logs, output, seed=seed, **diary_options(context.params)), as_json=as_json)
+    with compiling_ahead(*diary_jobs(context.params), "models"):
+        result = run(logs, output, seed=seed, **diary_options(context.params))
+    print_run(result, as_json=as_json)
 
 
 def print_run(run: "Run", *, as_json: bool, person_page: Path | None = None) -> None:

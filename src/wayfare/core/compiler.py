@@ -1,9 +1,11 @@
-"""Numba, which is imported here alone, and only once a kernel is called."""
+"""Numba, which is imported here alone, and only once a kernel is called.
+
+Some of the names used here are private to it. Where a later Numba lacks one, kernels are only slower to start.
+"""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -26,6 +28,10 @@ class _AnnouncingCompiler(numba.core.compiler.Compiler):
             logging.getLogger("wayfare").info(
                 "Compiling some loops for this machine. Each is compiled once, so this is slow only now."
             )
+        # Numba compiles a callee anew for each set of flags that a caller has. Let all callers look alike to it.
+        with suppress(AttributeError):
+            flags = numba.core.targetconfig.ConfigStack().top()
+            flags.no_cpython_wrapper, flags.release_gil = True, False
         return super().define_pipelines()  # type: ignore[no-untyped-call]
 
 
@@ -44,16 +50,20 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     with suppress(RuntimeError):  # no writable folder for the cache
         if hasattr(dispatcher, "_cache") and hasattr(FunctionCache, "_load_overload"):
             dispatcher._cache = _QuickCache(function)  # type: ignore[no-untyped-call]
-        else:  # those are private, and a later Numba may lack them
+        else:
             dispatcher.enable_caching()
     return dispatcher  # type: ignore[no-any-return]
 
 
 def is_cached(function: Callable[..., Any]) -> bool:
-    """True also where there is no cache to fill."""
-    with suppress(RuntimeError):
-        return any(Path(_QuickCache(function).cache_path).glob(f"*.{function.__name__}-*.nbi"))  # type: ignore[no-untyped-call]
+    """Whether the cache holds it, from its present source. True also where there is no cache to fill."""
+    with suppress(RuntimeError, OSError, AttributeError):
+        return bool(_QuickCache(function)._cache_file._load_index())  # type: ignore[no-untyped-call]
     return True
+
+
+def compile_for(dispatcher: Any, arguments: Iterable[Any]) -> None:
+    dispatcher.compile(tuple(map(numba.typeof, arguments)))
 
 
 def allow_in_kernels(name: Callable[..., Any], function: Callable[..., Any]) -> None:

@@ -2,9 +2,10 @@
 
 import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from itertools import pairwise
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -18,6 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _lock = threading.Lock()
 _unknown_to_numba: list[tuple[Callable[..., Any], Callable[..., Any]]] = []  # what is called, and what to compile
 _compiled: dict[Callable[..., Any], Callable[..., Any]] = {}
+waits: dict[Callable[..., Any], Callable[[], None]] = {}  # for a kernel that another process may be compiling
 
 
 def kernel(function: Function) -> Function:
@@ -25,7 +27,9 @@ def kernel(function: Function) -> Function:
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        return (_compiled.get(function) or _compile(function))(*arguments, **keywords)
+        if function not in _compiled and (wait := waits.get(call)):
+            wait()
+        return (_compiled.get(function) or _dispatcher(function))(*arguments, **keywords)
 
     _unknown_to_numba.append((call, function))
     return cast(Function, call)
@@ -38,16 +42,24 @@ def formula(function: Function) -> Function:
 
 
 def is_compiled(function: Callable[..., Any]) -> bool:
-    """Whether this kernel has been compiled into the cache, though perhaps from older source."""
-    from wayfare.core import compiler
+    """Whether this kernel is ready for some arguments, here or in the cache."""
+    function = inspect.unwrap(function)
+    return function in _compiled or bool(_compiler().is_cached(function))
 
-    return compiler.is_cached(inspect.unwrap(function))
+
+def compile_for(function: Callable[..., Any], arguments: Iterable[Any]) -> None:
+    """Compile this kernel for arguments of the same types as these, and do not run it."""
+    _compiler().compile_for(_dispatcher(inspect.unwrap(function)), arguments)
 
 
-def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
+def _compiler() -> ModuleType:
     with hiding("scipy", "yaml"):  # Numba would check the one's version, and read a settings file with the other
         from wayfare.core import compiler
+    return compiler
 
+
+def _dispatcher(function: Callable[..., Any]) -> Callable[..., Any]:
+    compiler = _compiler()
     with _lock:
         while _unknown_to_numba:
             compiler.allow_in_kernels(*_unknown_to_numba.pop())

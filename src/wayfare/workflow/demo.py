@@ -23,7 +23,7 @@ def run_demo(output: PathLike, *, seed: int = 0) -> Run:
     folder.check(folder.person_page)
     osm, gtfs = folder.path / "simulated-town.osm.pbf", folder.path / "simulated-town-gtfs.zip"
     _check_ours(folder, osm, gtfs)
-    with scratch_folder(folder.path) as scratch, compiling_ahead(scratch / osm.name):
+    with compiling_ahead("diary", "osm", "gtfs", "models", "demo"), scratch_folder(folder.path) as scratch:
         with progress("Simulating a town"):
             place = town(days=21, seed=seed)
         place.write_osm(scratch / osm.name)
