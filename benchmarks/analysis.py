@@ -12,7 +12,7 @@ from functools import cache
 
 import numpy as np
 import polars as pl
-from harness import SHARED, outside_data, print_race
+from harness import SHARED, best_seconds, outside_data, print_race
 
 import wayfare as wf
 from wayfare import analysis
@@ -23,12 +23,7 @@ from wayfare.diary.modes import coarse_modes
 
 
 def cpu_seconds(call, repeats=15):
-    times = []
-    for _ in range(repeats):
-        started = time.process_time()
-        call()
-        times.append(time.process_time() - started)
-    return min(times)
+    return best_seconds(call, repeats, time.process_time)
 
 
 @cache

@@ -27,13 +27,13 @@ def protocol(name):
     return module
 
 
-def best_seconds(call, repeats=3):
-    """The shortest wall time of a few calls."""
+def best_seconds(call, repeats=3, clock=time.perf_counter):
+    """The shortest time of a few calls: wall time, unless another `clock` is given."""
     times = []
     for _ in range(repeats):
-        started = time.perf_counter()
+        started = clock()
         call()
-        times.append(time.perf_counter() - started)
+        times.append(clock() - started)
     return min(times)
 
 

@@ -21,7 +21,7 @@ def privacy_rule(diary: Diary) -> PrivacyRule:
         homes = homes_of(diary) if diary.people["household"].has_nulls() else None
         return PrivacyRule(find_households(diary.people, homes=homes))
     episodes = _episodes(diary)
-    homes = homes_of(diary).join(_fleet(episodes), on="user_id", how="anti", maintain_order="left")
+    homes = homes_of(diary).join(_depot_sharers(episodes), on="user_id", how="anti", maintain_order="left")
     return PrivacyRule(find_households(diary.people, homes=homes, episodes=episodes))
 
 
@@ -62,8 +62,11 @@ def _episodes(diary: Diary) -> pl.DataFrame:
     return episodes.with_columns(is_recorded=pl.col("user_id").is_in(recorded))
 
 
-def _fleet(episodes: pl.DataFrame) -> pl.DataFrame:
-    """The ids of working vehicles. What passes for their home is a depot, and sharing it makes no household."""
+def _depot_sharers(episodes: pl.DataFrame) -> pl.DataFrame:
+    """Ids so busy that what passes for their home may be a depot, and sharing it makes no household.
+
+    This is wider than `is_vehicle` on purpose. That takes a home away, and with it the berth that hides its door.
+    """
     days = ((pl.col("last").max() - pl.col("first").min()) / DAY).clip(1)
     travel = (pl.col("last") - pl.col("first")).filter("is_trip")
     busy = (travel.len() >= _FLEET_TRIPS_A_DAY * days) | (travel.sum() >= _FLEET_TRAVEL_A_DAY * days)

@@ -25,6 +25,12 @@ def page(name: str, status: int = 200, headers: Mapping[str, str] | None = None)
     return HTMLResponse(_read(ASSETS / name), status, {**PAGE_HEADERS, **(headers or {})})
 
 
+def watching_page(name: str) -> HTMLResponse:
+    """The pane and map in `name`.html, in the frame that the live pages share, with the script of that name."""
+    frame, main = (_read(ASSETS / f"{part}.html").decode() for part in ("watching", name))
+    return HTMLResponse(frame.format(name=name, main=main), headers=PAGE_HEADERS)
+
+
 def add_look(app: FastAPI) -> None:
     add_assets(app, "/assets", ASSETS)
 

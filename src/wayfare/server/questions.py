@@ -12,7 +12,7 @@ from wayfare.core.jsonable import jsonable
 from wayfare.core.localtime import SECOND
 from wayfare.server.access import caller_of, open_to_participants
 from wayfare.server.messages import MAX_BATCH, FixIn, Prediction
-from wayfare.server.pages import page
+from wayfare.server.pages import watching_page
 from wayfare.server.person import Person, instant
 from wayfare.server.replies import as_json
 from wayfare.server.service import Service
@@ -35,11 +35,11 @@ def add_questions(app: FastAPI, service: Service) -> None:
     @app.get("/", include_in_schema=False)
     @open_to_participants
     async def home() -> HTMLResponse:
-        return page("live.html")
+        return watching_page("live")
 
     @app.get("/fleet", include_in_schema=False)
     async def fleet() -> HTMLResponse:
-        return page("fleet.html")
+        return watching_page("fleet")
 
     @app.get("/predictions", response_model=list[Prediction])
     @open_to_participants
