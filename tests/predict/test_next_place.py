@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 
@@ -169,9 +170,31 @@ def test_a_long_stay_ends_at_its_usual_hour():
     assert hours_from(usual_stays(sequences, np.array([stops.height - 1]))[0]) == pytest.approx([9.5])
 
 
-def test_the_crowd_leaves_a_persons_own_stops_out():
-    history = as_visits(stop_table(pl.concat([visits("abab"), visits("abb", user="bob"), visits("cb", user="cy")])))
-    assert Crowd(history).facts(history, np.array([0]), np.array([1])).tolist() == [[3, 1, 0.25, 2]]
+@settings(max_examples=15)
+@given(st.lists(st.text("abc", min_size=2, max_size=8), min_size=2, max_size=4))
+def test_the_crowd_counts_other_peoples_stops_so_far(plans):
+    stops = pl.concat(visits(plan, user=str(who)) for who, plan in enumerate(plans))
+    asked, history = as_visits(stop_table(stops)), as_visits(stop_table(stops[1:]))
+    mine = plans[0]
+    here, there = np.tril_indices(len(mine))
+    for now, then, facts in zip(here, there, Crowd(history).facts(asked, here, there), strict=True):
+        so_far, move = [plan[: now + 1] for plan in plans[1:]], (mine[now], mine[then])
+        moves = sum(list(pairwise(plan)).count(move) for plan in so_far)
+        from_here, visits_there = ("".join(so_far).count(place) for place in move)
+        visitors = sum(mine[then] in plan for plan in so_far)
+        assert facts == pytest.approx([visits_there, moves, moves / (from_here + 3), visitors])
+
+
+def test_other_peoples_later_stops_change_no_answer():
+    random = np.random.default_rng(0)
+    stops = pl.concat(visits(random.zipf(1.5, 100) % 30, user=user) for user in "abcd").with_row_index("stop_id")
+    model = wf.NextPlaceModel().fit(stops)
+    past = stops.filter(pl.col("started_at") < MONDAY + timedelta(days=4))
+    before, latest = model.predict(past.filter(user_id="a")), model.predict_next("a")
+    cut_off = replace(model._history, rows=wf.NextPlaceModel("markov").fit(past)._history.rows)
+    model._use(cut_off, model._method.learned())
+    assert_frame_equal(model.predict(past.filter(user_id="a")), before, check_exact=True)
+    assert not model.predict_next("a", stops.filter(user_id="a")).equals(latest)  # their earlier stops do count
 
 
 def test_zones_replace_places(diary, tmp_path):
