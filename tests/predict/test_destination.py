@@ -270,8 +270,8 @@ def test_evaluation_learns_nothing_from_trips_that_others_made_later():
     ann = [journey(n, "ann", 24 * n, [HOME, FORK, WORK if n < 10 else GYM]) for n in range(14)]
     bob = [journey(n, "bob", 24 * (100 + n), [HOME, FORK, GYM]) for n in range(14)]
     holdout = DestinationModel()._holdout(pl.concat(ann + bob), None)
-    tested = holdout.questions[0].table
-    assert tested.height and holdout.training.trips.table["finished_at"].max() <= tested["started_at"].min()
+    starts = [prefix.time - prefix.elapsed for prefix in holdout.questions.prefixes]
+    assert holdout.training.trips.table["finished_at"].max().timestamp() <= min(starts)
 
 
 def test_a_replay_answers_after_each_fix_from_earlier_trips_only(town):

@@ -109,7 +109,6 @@ def test_an_example_sees_neither_its_own_trip_nor_a_later_one():
         assert example.prefix.history_until <= example.prefix.state[motion.ORIGIN + motion.TIME]
         hers = (trips.table["user_id"] == example.prefix.user_id).to_numpy()
         stale = known.facts[: known.count, index.FINISHED] < example.own_until
-        assert found.visible == earlier.sum()
         assert found.totals[MATCH.visits] == (earlier & hers & stale).sum()
         assert found.rows[found.rows[:, MATCH.is_own] == 0, MATCH.ends].sum() <= (earlier & ~hers).sum()
         matched += found.rows[:, MATCH.ends].sum()
@@ -128,7 +127,7 @@ def test_each_match_counts_for_the_candidate_beside_it():
     trips = past(pl.concat([commuting(9), commuting(9, "bob")]))
     known, prefix = index.TripIndex(trips), trips.prefix(0, 5)
     found = matches.find_matches(known, prefix)
-    evidence, candidates = describe(prefix.state, found, np.empty((0, 5)), known, 500.0)
+    evidence, candidates = describe(prefix.state, found, np.empty((0, 5)), 500.0)
     metres = cdist(evidence.guesses[ANCHORS:, :3], found.rows[:, MATCH.end : MATCH.end + 3])
     assert len(candidates) == ANCHORS + 3
     shares = evidence.ends[ANCHORS:, END.share_visits : END.share_visits + matches.KINDS]
@@ -181,15 +180,15 @@ def test_clusters_are_no_wider_than_their_radius_allows(seed):
     assert labels.max() < 60
 
 
-def slopes_by_differences(layers, loss):
+def slopes_by_differences(layers, loss, size=0.002):
     """The loss's slope along one direction of each layer's biases."""
     measured = []
     for layer in layers:
         losses = []
-        for step in (0.002, -0.004, 0.002):
+        for step in (size, -2 * size, size):
             layer[-1] += step * np.cos(np.arange(layer.shape[1]))
             losses.append(loss())
-        measured.append((losses[0] - losses[1]) / 0.004)
+        measured.append((losses[0] - losses[1]) / (2 * size))
     return measured
 
 
@@ -243,15 +242,15 @@ def test_the_scorers_gradient_matches_finite_differences(density):
     trips, random = past(commuting(7)), np.random.default_rng(0)
     known, drawn = index.TripIndex(trips), list(examples(trips, np.arange(14), 4, random))
     none = np.empty((0, 5))
-    evidence = [
-        describe(one.prefix.state, matches.find_matches(known, one.prefix), none, known, 500.0)[0] for one in drawn
-    ]
+    evidence = [describe(one.prefix.state, matches.find_matches(known, one.prefix), none, 500.0)[0] for one in drawn]
     scorer = Scorer.untrained(evidence, random)
     for network in scorer.trips, scorer.ends:
+        network.layers[:] = [layer.astype(float) for layer in network.layers]  # a short step crosses no unit's bend
         network.layers[-1][:] = random.normal(0, 0.2, network.layers[-1].shape)
     cases = scorer.cases(evidence, [one.end for one in drawn], [density] * 4)
-    measured = slopes_by_differences([*scorer.trips.layers, *scorer.ends.layers], lambda: scorer.loss(cases, 500.0)[0])
-    assert along_that_direction(scorer.loss(cases, 500.0)[1]) == pytest.approx(measured, rel=0.05, abs=0.05)
+    layers = [*scorer.trips.layers, *scorer.ends.layers]
+    measured = slopes_by_differences(layers, lambda: scorer.loss(cases, 500.0)[0], 1e-7)
+    assert along_that_direction(scorer.loss(cases, 500.0)[1]) == pytest.approx(measured, abs=1e-4)
 
 
 def test_calibration_mends_an_error_that_changes_with_the_time():

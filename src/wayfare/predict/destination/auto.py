@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -23,9 +23,10 @@ from wayfare.predict.destination.prior import Prior, needs_prior
 from wayfare.predict.destination.trips import Trips, suited_radius_m
 from wayfare.predict.splits import later_rows
 
-_EXAMPLES_PER_TRIP, _FEWEST_EXAMPLES, _MOST_EXAMPLES, _EXAMPLES_BESIDE_PRIOR = 5, 2100, 72_000, 16_000
+_FEWEST_EXAMPLES, _MOST_EXAMPLES, _EXAMPLES_BESIDE_PRIOR = 2100, 72_000, 16_000
+_EXAMPLES_PER_TRIP = (3000, 10_000), (3, 5)  # by the number of trips: few have little more to teach
 _PREFIXES_PER_TRIP, _MOST_PREFIXES, _MOST_UNMET = 10, 1_300_000, 12_000
-_MOST_TIMINGS, _MOST_CHECKS, _CHUNK = 24_000, 4000, 2000
+_MOST_TIMINGS, _MOST_CHECKS, _SAMPLE, _CHUNK = 24_000, 4000, 1500, 100
 _TRIPS_TO_LEARN_ON = 1500  # with fewer, a fresh fit is quick and learns more
 _LIKELY_CELLS, _STARTING_CELLS = 100, 12  # the prior's other cells are too unlikely to matter to a circle
 _OWN_IN_A_FLEET, _FEWEST_CHECKED_TRIPS = 100, 30
@@ -39,9 +40,9 @@ class Auto(DestinationMethod):
     arrival_: Arrival
     calibration_: Calibration
 
-    def __init__(self, name: str, history: History, seed: int) -> None:
+    def __init__(self, name: str, history: History, seed: int, index: TripIndex | None = None) -> None:
         super().__init__(name, history, seed)
-        self._index = TripIndex(history.trips)
+        self._index = index or TripIndex(history.trips)
 
     def fit(self) -> None:
         trips = self.history.trips
@@ -64,24 +65,28 @@ class Auto(DestinationMethod):
         self._learn_to_weigh(np.flatnonzero(unmet), _EXAMPLES_BESIDE_PRIOR, random)
         self._train_prior(np.concatenate([np.arange(len(trips)), np.flatnonzero(unmet)]), 0.2, 1e-3, random)
 
-    def fit_after(self, earlier: "Auto") -> None:
-        """`fit`, for less: take over from a method that was fitted on the first of these trips, and is done with."""
-        met, trips, random = len(earlier.history.trips), self.history.trips, np.random.default_rng(self.seed)
-        if met < _TRIPS_TO_LEARN_ON or bool(earlier.prior_) != needs_prior(trips):
-            self.fit()
-            return
-        vars(self).update(earlier.learned())
+    def fitted_on(self, history: History) -> "Auto":
+        """A method for a history that begins with this one's trips, for less than a fit. This one is then spent."""
+        met, trips, random = len(self.history.trips), history.trips, np.random.default_rng(self.seed)
         unmet = np.arange(met, len(trips))
-        if self.history.radius_m != earlier.history.radius_m:
-            self._calibrate(unmet, random)
-        self._train_prior(np.concatenate([np.arange(len(trips)), unmet]), 0.3, 2e-3, random)
+        self._index.add(trips.take(unmet))
+        self._index.name_places(trips)
+        later = Auto(self.name, history, self.seed, self._index)
+        if met < _TRIPS_TO_LEARN_ON or bool(self.prior_) != needs_prior(trips):
+            later.fit()
+            return later
+        vars(later).update(self.learned())
+        if history.radius_m != self.history.radius_m:
+            later._calibrate(unmet, random)
+        later._train_prior(np.concatenate([np.arange(len(trips)), unmet]), 0.3, 2e-3, random)
+        return later
 
     def add(self, trips: Trips) -> None:
         self._index.add(trips)
 
     def predict(self, prefix: Prefix, k: int = 1, *, own_until: float = math.inf) -> Ranking:
         matches, prior = self._matches(prefix, own_until), self._prior_of(prefix)
-        evidence, candidates = describe(prefix.state, matches, prior[:_LIKELY_CELLS], self._index, self.grain_m_)
+        evidence, candidates = describe(prefix.state, matches, prior[:_LIKELY_CELLS], self.grain_m_)
         belief, count = evidence.guesses.copy(), len(candidates) - bool(len(prior))
         belief[:, SHARE], belief[:, BLUR] = self.scorer_.shares_and_blurs(evidence, self.grain_m_)
         if len(prior):
@@ -122,15 +127,15 @@ class Auto(DestinationMethod):
             self.prior_.train(trips, rows, clocks, streets, random, prefixes=prefixes, rate=rate)
 
     def _learn_to_weigh(self, rows: Ints, most: int, random: np.random.Generator) -> None:
-        count = int(min(np.clip(_EXAMPLES_PER_TRIP * len(rows), _FEWEST_EXAMPLES, most), 12 * len(rows)))
-        drawn, parts = examples(self.history.trips, rows, count, random), list[Cases]()
-        timings, seconds, studied, set_aside = list[Array](), [], [], random.permutation(rows)[7::8]
+        wanted = np.interp(len(rows), *_EXAMPLES_PER_TRIP) * len(rows)
+        count = int(min(np.clip(wanted, _FEWEST_EXAMPLES, most), 12 * len(rows)))
+        trips, parts, timed = self.history.trips, list[Cases](), random.random(count) < min(0.6, _MOST_TIMINGS / count)
+        sample = list(examples(trips, rows, min(count, _SAMPLE), random))  # it sets the scales of the features
+        rest = examples(trips, rows, count - len(sample), random)
+        timings, seconds, studied, set_aside = list[Array](), [], list[int](), random.permutation(rows)[7::8]
         with progress("Studying past trips", count) as advance:
-            while chunk := list(islice(drawn, _CHUNK)):
-                chunk.sort(
-                    key=lambda example: example.prefix.user_id or ""
-                )  # so that a person's trips stay in the cache
-                studies = [self._study(example, timed=len(timings) < _MOST_TIMINGS) for example in chunk]
+            for chunk in chain([sample], iter(lambda: list(islice(rest, _CHUNK)), [])):
+                studies = map(self._study, chunk, timed[len(studied) :])
                 evidence, densities, times = zip(*studies, strict=True)
                 if not parts:
                     self.scorer_ = Scorer.untrained(evidence, random)
@@ -141,15 +146,16 @@ class Auto(DestinationMethod):
                 advance(len(chunk))
         held_out = np.isin(studied, set_aside)
         self.scorer_.train(Cases.joined(parts), held_out, self.grain_m_, random)
-        timed = np.vstack(timings), np.array(seconds[: len(timings)]), held_out[: len(timings)]
-        self.arrival_ = Arrival.fit(*timed, trips=len(rows), seed=self.seed)
+        self.arrival_ = Arrival.fit(
+            np.vstack(timings), np.array(seconds)[timed], held_out[timed], trips=len(rows), seed=self.seed
+        )
         self._calibrate(set_aside, random)
 
-    def _study(self, example: Example, *, timed: bool) -> tuple[Evidence, float, Array | None]:
+    def _study(self, example: Example, timed: bool) -> tuple[Evidence, float, Array | None]:
         """The evidence, the prior's density at the true end, and what the arrival model would be told of that end."""
         state, prior = example.prefix.state, self._prior_of(example.prefix)
         matches = self._matches(example.prefix, example.own_until)
-        evidence, _ = describe(state, matches, prior[:_LIKELY_CELLS], self._index, self.grain_m_)
+        evidence, _ = describe(state, matches, prior[:_LIKELY_CELLS], self.grain_m_)
         timing = timing_features(state, matches, example.end[None], self.grain_m_) if timed else None
         return evidence, density_at(prior, example.end), timing
 

@@ -31,7 +31,7 @@ def cuts(trips: Trips, rows: Ints, random: np.random.Generator) -> Ints:
 
 
 def examples(trips: Trips, rows: Ints, count: int, random: np.random.Generator) -> Iterator[Example]:
-    """`count` prefixes of the trips in `rows`, in no order. Each trip counts the same, however long it is."""
+    """`count` prefixes of the trips in `rows`. Each trip counts the same, however long it is."""
     rows = np.resize(random.permutation(rows), count)
     return _examples(trips, rows, cuts(trips, rows, random), random)
 
@@ -41,12 +41,11 @@ def checks(trips: Trips, rows: Ints, count: int, random: np.random.Generator) ->
     rows = np.resize(random.permutation(rows), 3 * count if len(rows) else 0)
     elapsed = SECOND * np.exp(random.uniform(math.log(_SOONEST_CHECK_S), math.log(_LATEST_CHECK_S), len(rows)))
     under_way = np.flatnonzero(elapsed < trips.durations()[rows])[:count]
-    under_way = under_way[np.argsort(rows[under_way])]
     return _examples(trips, rows[under_way], trips.seen_by(rows[under_way], elapsed[under_way]), random)
 
 
 def _examples(trips: Trips, rows: Ints, cut_at: Ints, random: np.random.Generator) -> Iterator[Example]:
-    """The first `cut_at` fixes of these trips, some of them changed.
+    """The first `cut_at` fixes of these trips, person by person, some of them changed.
 
     A model meets people whose history has gone stale, people it has never seen, and journeys to new places, however
     regular its training data. So some prefixes lose their latest history or all of it, and some are turned about
@@ -61,7 +60,9 @@ def _examples(trips: Trips, rows: Ints, cut_at: Ints, random: np.random.Generato
         trips.table.select(pl.col("started_at").min().over("user_id").to_physical()).to_series().to_numpy() / SECOND
     )
     earliest, imagined_share = starts.min(), min(_IMAGINED_TRIPS / len(trips), _MOST_IMAGINED_SHARE)
-    for row, seen, (luck, lag, turn) in zip(rows, cut_at, random.random((len(rows), 3)), strict=True):
+    order = np.lexsort((rows, trips.table["user_id"].rank("dense").fill_null(0).to_numpy()[rows]))  # for the cache
+    draws = rows[order], cut_at[order], *random.random((3, len(rows)))
+    for row, seen, luck, lag, turn in zip(*(draw.tolist() for draw in draws), strict=True):
         end, history_until, own_until = ends[row], starts[row], starts[row]
         if luck < _STRANGER_SHARE:
             history_until, own_until = starts[row] - _MOST_LAG * lag * (starts[row] - earliest), -math.inf

@@ -39,7 +39,7 @@ END = columns(
     "usual_log_seconds by_pace by_own by_crowd own_weight crowd_weight usual_speed",
     *(f"share_{kind}" for kind in LIKENESS),
     "visits route match best_route freshest oldest",
-    "is_anchor is_origin plausibility own_odds_near crowd_odds_near visits_near ended_here passed_here odds_share",
+    "is_anchor is_origin plausibility own_odds_near crowd_odds_near visits_near odds_share",
     "is_prior prior_near",
 )
 TIMING = END.share_visits  # the columns before it depend on no other candidate, and are all that arrival sees
@@ -55,9 +55,7 @@ class Evidence(NamedTuple):
     ends: Array
 
 
-def describe(
-    state: Floats, matches: Matches, prior: Floats, index: TripIndex, radius_m: float
-) -> tuple[Evidence, Floats]:
+def describe(state: Floats, matches: Matches, prior: Floats, radius_m: float) -> tuple[Evidence, Floats]:
     """The evidence, and the candidates that it is for.
 
     `prior` is a belief that may be empty. If it is not, it is the last candidate, as a whole.
@@ -68,7 +66,6 @@ def describe(
         candidates[-1, MATCH.end : MATCH.end + 3], candidates[-1, MATCH.place] = prior[0, :3], -1
     trip, ends, guesses = *_described(state, candidates, matches, odds, radius_m), np.empty((len(candidates), 5))
     _describe_matches(state, candidates, matches.totals, matches.habits, radius_m, trip, ends, guesses)
-    _count_trips(candidates, *index.entries, matches.visible, ends)
     if len(prior):
         _describe_prior(prior, radius_m, trip, ends, guesses)
     return Evidence(guesses, trip, ends), candidates
@@ -197,21 +194,6 @@ def _describe_matches(
     for kind in range(KINDS):
         trip[TRIP.total_visits + kind] = totals[kind]
     trip[TRIP.all_odds] = all_odds
-
-
-@kernel
-def _count_trips(candidates: Floats, bulk: Ints, recent: Ints, visible: int, ends: Array) -> None:
-    """The shares of everyone's trips that ended in each candidate's cell, and that passed through it."""
-    for number in range(len(candidates)):
-        end = candidates[number, MATCH.end :]
-        for kind, column in ((past.ENDED, END.ended_here), (past.PASSED, END.passed_here)):
-            key = cell_key(kind, end[0], end[1], end[2], end, 0)
-            for part in range(2):
-                entries = recent if part else bulk
-                first = count_below(entries, key, False)
-                ends[number, column] += count_below(entries[first : first + visible], key + visible, False) / (
-                    visible + 100
-                )
 
 
 @kernel

@@ -69,6 +69,10 @@ class TripIndex:
         self.count += len(trips)
         self._vertex_count += int(kept.sum())
 
+    def name_places(self, trips: Trips) -> None:
+        """Take the places from another copy of all these trips."""
+        self.facts[: self.count, FROM_PLACE : TO_PLACE + 1] = trips.table["origin_place_id", "destination_place_id"]
+
     def count_before(self, time: float) -> int:
         """How many trips had ended before `time`. Only a history in order of trip ends can say."""
         return self.count if time == math.inf else int(self.facts[: self.count, FINISHED].searchsorted(time))

@@ -35,11 +35,10 @@ _DAY = 86_400.0
 
 
 class Matches(NamedTuple):
-    """Only trips below number `visible` count. `totals` has the sum of each kind of likeness."""
+    """`totals` has the sum of each kind of likeness."""
 
     rows: Floats
     totals: Floats
-    visible: int
     habits: Floats
 
 
@@ -53,7 +52,7 @@ def find_matches(index: TripIndex, prefix: Prefix, *, own_until: float = math.in
     _habits(prefix.state, index.facts, own, habits)
     slots, youngest = np.zeros(_SLOTS, np.int16), habits[HABIT.since_last_trip]
     count = _compare(prefix.state, index.facts, index.vertices, own, crowd[:count], youngest, slots, rows, totals)
-    return Matches(rows[:count], totals, visible, habits)
+    return Matches(rows[:count], totals, habits)
 
 
 @kernel

@@ -17,7 +17,7 @@ from wayfare.learn.perceptron import AdamW, Perceptron, shuffled_batches, softma
 from wayfare.predict.destination.candidates import MOST_BESIDE_PRIOR, MOST_CANDIDATES
 from wayfare.predict.destination.features import END, LOG_BLUR, LOG_ODDS, TRIP, Evidence
 
-_HIDDEN, _EPOCHS, _FEWEST_STEPS = (64, 32), 3, 300
+_HIDDEN, _EPOCHS, _FEWEST_STEPS = (64, 32), 2, 300
 _FEWEST_CASES = 30  # on each side of the cut; with fewer, the rule stands
 _SHARPEST = 0.1  # the least blur, in grains
 _STEP = np.float32(1 / 24)  # inputs are whole numbers of these standard deviations, so that a table of them is small
@@ -107,7 +107,7 @@ class Scorer:
 
     def train(self, cases: Cases, held_out: Bools, grain_m: float, random: np.random.Generator) -> None:
         """Learn in place. If that does not help with the cases that are `held_out`, the rule stands."""
-        rows, checks = np.flatnonzero(~held_out), cases.take(np.flatnonzero(held_out)[:1000])
+        rows, checks = np.flatnonzero(~held_out), cases.take(random.permutation(np.flatnonzero(held_out))[:1000])
         if min(len(rows), len(checks.trips)) < _FEWEST_CASES:
             return
         size = int(np.clip(_EPOCHS * len(rows) // _FEWEST_STEPS, 16, 128))

@@ -23,7 +23,7 @@ from wayfare.predict.destination.method import DestinationMethod, History
 from wayfare.predict.destination.motion import Prefix
 from wayfare.predict.destination.prior import needs_prior
 from wayfare.predict.destination.replay import Replay, replay_among
-from wayfare.predict.destination.scoring import holdout, outcomes_of
+from wayfare.predict.destination.scoring import Questions, holdout, outcomes_of
 from wayfare.predict.destination.streets import Streets
 from wayfare.predict.destination.tracker import (
     ANSWER,
@@ -62,7 +62,7 @@ class DestinationModel(TaskModel[History, DestinationMethod]):
         "here": Here,
         "commonest": Commonest,
     }
-    FEATURE_VERSION = 2
+    FEATURE_VERSION = 3
     SPLITS, HEADLINE = ("time",), "hit_pct"
 
     _ends: KnownEnds
@@ -108,9 +108,8 @@ class DestinationModel(TaskModel[History, DestinationMethod]):
             self._use(history)
             return evaluation
         history = replace(history, streets=earlier.history.streets)
-        method = Auto(self.method, history if earlier.prior_ else self._with_streets(history, self._osm), self.seed)
         with serial_blas():
-            method.fit_after(earlier)
+            method = earlier.fitted_on(history if earlier.prior_ else self._with_streets(history, self._osm))
         self._history, self._method, self._fitted = method.history, method, True
         self._know_ends()
         return evaluation
@@ -269,8 +268,8 @@ class DestinationModel(TaskModel[History, DestinationMethod]):
         )
         return found._replace(training=self._with_streets(found.training, city))
 
-    def _answer(self, questions: tuple[Trips, pl.DataFrame]) -> pl.DataFrame:
-        return outcomes_of(self._method, *questions)
+    def _answer(self, questions: Questions) -> pl.DataFrame:
+        return outcomes_of(self._method, questions)
 
 
 def _ids(asked: Trips) -> pl.DataFrame:

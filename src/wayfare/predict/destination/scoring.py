@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,7 @@ from wayfare.core.types import Array, Floats, TableLike
 from wayfare.diary.model import Diary
 from wayfare.predict.destination.ends import first_free_place, with_places
 from wayfare.predict.destination.method import DestinationMethod, History
+from wayfare.predict.destination.motion import Prefix
 from wayfare.predict.destination.trips import Trips, suited_radius_m
 from wayfare.predict.evaluation import Holdout, Scores
 from wayfare.predict.splits import interval, mean_interval, resampling_units
@@ -24,7 +25,15 @@ _SHARES, _MINUTES = range(10, 100, 10), (1, 2, 5, 10, 15, 20, 30)
 _TRIPS_AT_EVERY_SHARE = 1000  # more than these take turns, as one tenth tells much the same as the next
 _FEWEST_TRIPS, _TRAIN_SHARE = 6, 0.7
 _FIGURES = ("hit_pct", "top3_pct", "mean_error_m", "median_error_m")
-_OUTCOMES = ("hit", "top3", "probability", "error_m", "late_min", "covered")
+_TOP = 3
+
+
+class Questions(NamedTuple):
+    """Several `cases` may share a prefix. `truths` has a row for each prefix."""
+
+    cases: pl.DataFrame
+    prefixes: list[Prefix]
+    truths: pl.DataFrame
 
 
 def holdout(
@@ -54,7 +63,7 @@ def holdout(
         f"trained on the first 70% of trips, tested on {len(tested):,} later ones with 10 to 90% of each seen; "
         f"a hit is within {radius_m:g} m"
     )
-    questions = tested, _cases(tested, diary.people if isinstance(diary, Diary) else None)
+    questions = _questions(tested, diary.people if isinstance(diary, Diary) else None)
     return Holdout(words, training, questions, partial(_scored, seed=seed), tested.table["user_id"].n_unique())
 
 
@@ -122,24 +131,43 @@ def _cases(trips: Trips, people: pl.DataFrame | None) -> pl.DataFrame:
     return cases.with_columns(weight=pl.when(pl.col("minutes").is_null()).then(minutes).otherwise(1.0))
 
 
-def outcomes_of(method: DestinationMethod, trips: Trips, cases: pl.DataFrame) -> pl.DataFrame:
+def _questions(trips: Trips, people: pl.DataFrame | None) -> Questions:
+    cases = _cases(trips, people)
+    # Arrival times are reported by share alone, and vary little from one fix to the next.
+    timed = pl.col("share_pct").is_not_null().any() & ((pl.first("row") + pl.first("seen")) % 3 == 0)
+    asked = cases.group_by("row", "seen").agg(timed=timed).sort("row", "seen")
+    ends = trips.table[asked["row"]].select(
+        lat="destination_lat", lon="destination_lon", finished=pl.col("finished_at").to_physical() / SECOND
+    )
+    prefixes = [trips.prefix(row, seen) for row, seen, _ in asked.iter_rows()]
+    return Questions(cases, prefixes, asked.hstack(ends))
+
+
+def outcomes_of(method: DestinationMethod, questions: Questions) -> pl.DataFrame:
     """How the method does on each of a holdout's questions."""
-    prefixes = cases.select("row", "seen").unique().sort("row", "seen")
-    ends = trips.table.select("destination_lat", "destination_lon").rows()
-    outcomes = np.full((prefixes.height, len(_OUTCOMES)), np.nan)
-    with progress(f"Scoring {method.name}", prefixes.height) as advance:
-        for number, (row, seen) in enumerate(prefixes.iter_rows()):
-            prefix, finished = trips.prefix(row, seen), trips.times[trips.offsets[row + 1] - 1] / SECOND
-            ranking = method.predict(prefix, 3)
-            lat, lon = ranking.point()
-            metres = distance_m(np.append(ranking.lat, lat), np.append(ranking.lon, lon), *ends[row])
-            hits = metres[:-1] <= method.history.radius_m
-            outcomes[number, :4] = hits[0], hits.any(), ranking.probabilities[0], metres[-1]
-            if (row + seen) % 3 == 0:  # arrival times vary little from one fix to the next
-                (likeliest, least, most), left = method.seconds_to(prefix, *ends[row]), finished - prefix.time
-                outcomes[number, 4:] = (left - likeliest) / 60, least <= left <= most
+    cases, prefixes, truths = questions
+    lat, lon = np.full((2, len(prefixes), _TOP + 1), np.nan)  # the top answers, and then the point
+    probabilities, arrivals = np.empty(len(prefixes)), np.full((len(prefixes), 3), np.nan)
+    with progress(f"Scoring {method.name}", len(prefixes)) as advance:
+        for at, (timed, *end) in enumerate(truths.select("timed", "lat", "lon").iter_rows()):
+            ranking = method.predict(prefixes[at], _TOP)
+            lat[at, : len(ranking.lat)], lon[at, : len(ranking.lon)] = ranking.lat, ranking.lon
+            (lat[at, -1], lon[at, -1]), probabilities[at] = ranking.point(), ranking.probabilities[0]
+            if timed:
+                arrivals[at] = prefixes[at].time + method.seconds_to(prefixes[at], *end)
             advance(1)
-    table = prefixes.hstack(pl.DataFrame(outcomes, list(_OUTCOMES), orient="row").fill_nan(None))
+    true_lat, true_lon, finished = truths.select("lat", "lon", "finished").to_numpy().T
+    metres, (likeliest, earliest, latest) = distance_m(lat, lon, true_lat[:, None], true_lon[:, None]), arrivals.T
+    hits = (metres[:, :-1] <= method.history.radius_m).astype(np.float64)
+    outcomes = {
+        "hit": hits[:, 0],
+        "top3": hits.max(axis=1),
+        "probability": probabilities,
+        "error_m": metres[:, -1],
+        "late_min": (finished - likeliest) / 60,
+        "covered": np.where(truths["timed"], (earliest <= finished) & (finished <= latest), np.nan),
+    }
+    table = truths.select("row", "seen").hstack(pl.DataFrame(outcomes).fill_nan(None))
     return cases.join(table, on=["row", "seen"], maintain_order="left")
 
 

@@ -63,6 +63,10 @@ class Trips:
     def lon(self) -> Floats:
         return frozen(self.fixes["lon"])
 
+    @cached_property
+    def _user_ids(self) -> list[str | None]:
+        return self.table["user_id"].to_list()
+
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
@@ -105,8 +109,7 @@ class Trips:
         first = self.offsets[row]
         part = slice(first, self.offsets[row + 1] if seen is None else first + seen)
         lat, lon = self.lat[part], self.lon[part]
-        user_id = self.table.get_column("user_id").item(int(row))
-        return Prefix(user_id, state_after(self.times[part], lat, lon), lat, lon, history_until)
+        return Prefix(self._user_ids[row], state_after(self.times[part], lat, lon), lat, lon, history_until)
 
 
 def whole_trips(source: Diary | TableLike) -> Trips:
