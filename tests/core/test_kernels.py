@@ -15,13 +15,15 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from wayfare.core.errors import InputError
 from wayfare.core.geodesy import nearest_few
 from wayfare.core.graphs import linked_groups
-from wayfare.core.kernels import count_below, sorted_median
+from wayfare.core.kernels import count_below, lowest_at, sorted_median
 from wayfare.core.threads import map_threads, thread_count
 
 
 @given(st.lists(st.integers(-9, 9), min_size=1, max_size=60), st.integers(-10, 10))
-def test_the_median_and_the_search_are_numpys(numbers, wanted):
+def test_the_lowest_the_median_and_the_search_are_numpys(numbers, wanted):
     values = np.array(numbers, float)
+    first = wanted % len(values)
+    assert lowest_at(values, first, len(values)) == first + np.argmin(values[first:])
     assert sorted_median(values) == np.median(numbers)
     assert values.tolist() == sorted(numbers)
     for side in "left", "right":

@@ -119,6 +119,16 @@ def count_below(ordered: Array, value: float, or_equal: bool) -> int:
 
 
 @kernel
+def lowest_at(values: Floats, first: int, end: int) -> int:
+    """`first + np.argmin(values[first:end])` for kernels, where no value is NaN."""
+    best = first
+    for at in range(first + 1, end):
+        if values[at] < values[best]:
+            best = at
+    return best
+
+
+@kernel
 def sorted_median(values: Floats) -> float:
     """The median of one or more values, which it sorts in place, by Shell's method."""
     gap = len(values)

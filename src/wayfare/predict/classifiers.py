@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from wayfare.core.process import hiding
 from wayfare.core.types import Array, Floats
 from wayfare.predict.labelling import Cases, Classifier
 from wayfare.predict.thesis import ThesisNetwork
@@ -27,7 +28,8 @@ class Tree(Classifier[Cases]):
     leaves = 18
 
     def fit(self) -> None:
-        from sklearn.tree import DecisionTreeClassifier
+        with hiding("pandas"):
+            from sklearn.tree import DecisionTreeClassifier
 
         examples = self.history.examples
         self._tree = DecisionTreeClassifier(max_leaf_nodes=self.leaves, random_state=0)

@@ -84,7 +84,10 @@ class SpatialIndex:
 
     def nearest(self, lat: Any, lon: Any, radius_m: float, *, among: Bools | None = None) -> Hits:
         """For each position, the nearest item within the radius. `among` marks the items that count."""
-        return Hits(*_nearest(self.grid, frozen(lat), frozen(lon), float(radius_m), self._mask(among)))
+        lat, lon = frozen(lat), frozen(lon)
+        hits = Hits(np.arange(len(lat)), *(np.full(len(lat), missing) for missing in (-1, np.inf, np.nan)))
+        _nearest(self.grid, lat, lon, float(radius_m), self._mask(among), *hits[1:])
+        return hits
 
     def within(self, lat: Any, lon: Any, radius_m: float, *, among: Bools | None = None) -> Hits:
         """Every pair of a position and an item within the radius of it, once, in the order of the positions."""
@@ -153,8 +156,9 @@ def find(grid: Grid, lat: float, lon: float, radius_m: float, found: Found) -> i
 
 
 @kernel
-def _nearest(grid: Grid, lat: Floats, lon: Floats, radius_m: float, among: Bools) -> tuple[Ints, Ints, Floats, Floats]:
-    item, distance, along = np.full(len(lat), -1), np.full(len(lat), np.inf), np.full(len(lat), np.nan)
+def _nearest(
+    grid: Grid, lat: Floats, lon: Floats, radius_m: float, among: Bools, item: Ints, distance: Floats, along: Floats
+) -> None:
     found = room_for(len(among))
     for i in range(len(lat)):
         reach = min(radius_m, PIECE_M / 2)  # most positions have something close by, so look there first
@@ -165,7 +169,6 @@ def _nearest(grid: Grid, lat: Floats, lon: Floats, radius_m: float, among: Bools
             if item[i] >= 0 or not reach < radius_m:
                 break
             reach = min(4 * reach, radius_m)
-    return np.arange(len(lat)), item, distance, along
 
 
 @kernel

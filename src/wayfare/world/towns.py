@@ -31,7 +31,9 @@ def towns() -> pl.DataFrame:
 def town_names(lat: Any, lon: Any) -> pl.Series:
     """The town at each position, or "near" it, or null far from any. A larger town reaches further."""
     table = _by_latitude()
-    row, radii = _nearest(frozen(lat), frozen(lon), *(frozen(table[name]) for name in ("lat", "lon", "radius_m")))
+    town_lat, town_lon, radius_m = (frozen(table[name]) for name in ("lat", "lon", "radius_m"))
+    row, radii = np.full(len(lat), -1), np.full(len(lat), _FARTHEST_RADII)
+    _nearest(frozen(lat), frozen(lon), town_lat, town_lon, radius_m, radius_m.max(), row, radii)
     names = table["name"].gather(pl.Series(row).set(pl.Series(row < 0), None))
     return names.zip_with(pl.Series(radii <= 2.5), "near " + names)
 
@@ -54,9 +56,17 @@ def _by_latitude() -> pl.DataFrame:
 
 
 @kernel
-def _nearest(lat: Floats, lon: Floats, town_lat: Floats, town_lon: Floats, radius_m: Floats) -> tuple[Ints, Floats]:
-    """The town that is fewest of its own radii away, or -1, and how many that is."""
-    rows, radii, widest = np.full(len(lat), -1), np.full(len(lat), _FARTHEST_RADII), radius_m.max()
+def _nearest(
+    lat: Floats,
+    lon: Floats,
+    town_lat: Floats,
+    town_lon: Floats,
+    radius_m: Floats,
+    widest: float,
+    rows: Ints,
+    radii: Floats,
+) -> None:
+    """Note the town that is fewest of its own radii away, and how many that is, if it is under `radii`."""
     for at in range(len(lat)):
         if not (np.isfinite(lat[at]) and np.isfinite(lon[at])):
             continue
@@ -73,4 +83,3 @@ def _nearest(lat: Floats, lon: Floats, town_lat: Floats, town_lon: Floats, radiu
                         rows[at], radii[at] = town, np.hypot(north, east) / radius_m[town]
             if not in_reach:
                 break
-    return rows, radii

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wayfare.core.geodesy import distance_m, to_xyz
-from wayfare.core.kernels import kernel
+from wayfare.core.kernels import kernel, lowest_at
 from wayfare.core.types import Floats, Ints
 from wayfare.world.network import Graph
 from wayfare.world.spatial import Found, Grid, find, room_for
@@ -58,7 +58,7 @@ _STARTS, _SAME_EDGE, _JUMPS = -1, -2, -3  # from the source's own arc; without a
 
 
 class Search(NamedTuple):
-    """What the search knows of each arc. An entry holds only where `step` is the present one."""
+    """What the search knows of each arc. An entry holds only where `step` is the present one, never 0."""
 
     step: Ints
     cost: Floats  # at the arc's end
@@ -80,7 +80,7 @@ def match_tracks(
     """
     arcs = len(graph.edge)
     search = Search(
-        np.full(arcs, -1), np.empty(arcs), np.empty(arcs), np.empty(arcs, np.int64), np.empty(arcs, np.int64),
+        np.zeros(arcs, np.int64), np.empty(arcs), np.empty(arcs), np.empty(arcs, np.int64), np.empty(arcs, np.int64),
         np.zeros(arcs, np.int64),
     )  # fmt: skip
     found = room_for(len(graph.edge_offsets) - 1)
@@ -112,7 +112,7 @@ def match_tracks(
             chains = _extend_chains(graph, model, search, fix - 1, before, now, count, chains, links)
 
         now.cost[0] += model.off_map_end_m
-        link, start = chains[np.argmin(now.cost[:count])], len(pieces)
+        link, start = chains[lowest_at(now.cost, 0, count)], len(pieces)
         while link > 0:
             link, fix, arc, from_m, to_m, distance = links[link]
             pieces.append((float(fix), float(arc), from_m, to_m, distance))
@@ -150,7 +150,7 @@ def _candidates(
         edges = find(grid, lat, lon, model.end_radius_m, found)
     distances = found.distance_m
     for _ in range(min(edges, MOST_EDGES)):
-        row = np.argmin(distances[:edges])
+        row = lowest_at(distances, 0, edges)
         edge = found.item[row]
         for slot in range(graph.edge_offsets[edge], graph.edge_offsets[edge + 1]):
             arc = graph.edge_arcs[slot]
@@ -210,7 +210,7 @@ def _step_within_edges(
 @kernel
 def _worth_searching(model: Model, now: States, emissions: Floats) -> float:
     """The cost beyond which no route can better a candidate that will be kept."""
-    ceiling, limit = now.cost[1 : len(emissions)].min() + model.beam_m, -np.inf
+    ceiling, limit = now.cost[lowest_at(now.cost, 1, len(emissions))] + model.beam_m, -np.inf
     for state in range(1, len(emissions)):
         limit = max(limit, min(now.cost[state], ceiling) - emissions[state])
     return limit
@@ -240,7 +240,7 @@ def _step_by_search(
     lengths, reluctance, head = graph.length_m, graph.reluctance, graph.head
     turn_offsets, turn_onto, turn_m = graph.turn_offsets, graph.turn_onto, graph.turn_m
     seen, costs, travelled, source_of, last_arc, state_of = search
-    emissions, slack, wanted = np.zeros(count), now.distance_m[count - 1], now.arc
+    emissions, slack, wanted = np.empty(count), now.distance_m[count - 1], now.arc
     for state in range(1, count):
         state_of[wanted[state]], emissions[state] = state, _emission(model, now.distance_m[state], weight)
     limit = _worth_searching(model, now, emissions)
@@ -295,7 +295,7 @@ def _extend_chains(
 ) -> Ints:
     """Drop the hopeless states, and add the step just taken to the routes of the others."""
     extended = np.zeros(MOST_STATES, np.int64)
-    ceiling = now.cost[1:count].min() + model.beam_m if count > 1 else np.inf
+    ceiling = now.cost[lowest_at(now.cost, 1, count)] + model.beam_m if count > 1 else np.inf
     lengths = graph.length_m
     for state in range(count):
         if state and now.cost[state] > ceiling:

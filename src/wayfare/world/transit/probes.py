@@ -53,7 +53,9 @@ class Probes(NamedTuple):
 def probes_of(legs: Legs, wanted: Bools | None = None) -> Probes:
     """Legs that are not `wanted` get no probes."""
     count = len(legs.offsets) - 1
-    rows, leg, step_m, jumps = _thin(legs, frozen(np.ones(count, bool) if wanted is None else wanted, np.bool_))
+    room = [np.zeros(len(legs.lat), kind) for kind in (np.int64, np.int64, float, bool, bool)]
+    kept = _thin(legs, frozen(np.ones(count, bool) if wanted is None else wanted, np.bool_), *room)
+    rows, leg, step_m, jumps, _ = (column[:kept] for column in room)
     stands_for = step_m + np.roll(step_m, 1) + 1e-6
     weight = stands_for / np.bincount(leg, stands_for, count)[leg]
     offsets = leg.searchsorted(np.arange(count + 1))
@@ -67,10 +69,9 @@ def is_jump(metres: float, seconds: float) -> bool:
 
 
 @kernel
-def _thin(legs: Legs, wanted: Bools) -> tuple[Ints, Ints, Floats, Bools]:
+def _thin(legs: Legs, wanted: Bools, rows: Ints, owner: Ints, step_m: Floats, jumps: Bools, jumped: Bools) -> int:
+    """Fill in the probes, and count them. `jumped` is room to work in."""
     second, lat, lon, offsets = legs
-    rows, owner = np.empty(len(lat), np.int64), np.empty(len(lat), np.int64)
-    step_m, jumps, jumped = np.zeros(len(lat)), np.zeros(len(lat), np.bool_), np.zeros(len(lat), np.bool_)
     count = 0
     for leg in range(len(offsets) - 1):
         first, last = offsets[leg], offsets[leg + 1] - 1
@@ -91,4 +92,4 @@ def _thin(legs: Legs, wanted: Bools) -> tuple[Ints, Ints, Floats, Bools]:
                 step_m[count - 1], jumps[count - 1] = metres, jumped[i - 1]
                 rows[count], owner[count] = i, leg
                 count += 1
-    return rows[:count], owner[:count], step_m[:count], jumps[:count]
+    return count

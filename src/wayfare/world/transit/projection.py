@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wayfare.core.kernels import kernel
+from wayfare.core.kernels import kernel, lowest_at
 from wayfare.core.types import Floats
 from wayfare.world.transit.networks import slack_m
 
@@ -43,7 +43,7 @@ def place_in_order(line: Floats, along: Floats, points: Floats, hops: bool) -> t
                 lowest, best = cost[segment], segment
             cost[segment], reached[segment] = total, place
     distances, places = np.empty(count), np.empty(count)
-    segment = int(np.argmin(cost))
+    segment = lowest_at(cost, 0, segments)
     for point in range(count - 1, -1, -1):
         distances[point], places[point] = _foot(line, along, segment, points, point, hops)
         segment = choice[point, segment]

@@ -47,7 +47,8 @@ def _match(schedule: Schedule, probes: Probes, modes: pl.Series | None) -> pl.Da
     if pairs.is_empty():
         return pl.DataFrame(schema=_SCHEMA)
     xyz, days = np.column_stack(to_xyz(probes.lat, probes.lon)), schedule.days_around(probes.second)
-    rows = _fit_runs(schedule.patterns, schedule.runs, days, probes, xyz, np.array(pairs.to_numpy(), order="C"))
+    rows = np.full((pairs.height, len(_FIT)), np.nan)
+    _fit_runs(schedule.patterns, schedule.runs, days, probes, xyz, np.array(pairs.to_numpy(), order="C"), rows)
     fits = pl.DataFrame(rows, schema=_FIT, orient="row").fill_nan(None).drop_nulls("misfit")
     fits = fits.with_columns(pl.col("leg", "pattern", "boarded", "alighted").cast(pl.Int64))
     # Any line that goes the same way would have done, so all count towards the chance of a fit.
@@ -71,9 +72,10 @@ def _candidates(schedule: Schedule, probes: Probes) -> pl.DataFrame:
 
 
 @kernel
-def _fit_runs(patterns: Patterns, runs: Runs, days: ServiceDays, probes: Probes, xyz: Floats, pairs: Ints) -> Floats:
-    """A row of _FIT for each pair; NaN where the leg leaves the line, or nothing runs then."""
-    fits = np.full((len(pairs), len(_FIT)), np.nan)
+def _fit_runs(
+    patterns: Patterns, runs: Runs, days: ServiceDays, probes: Probes, xyz: Floats, pairs: Ints, fits: Floats
+) -> None:
+    """Write a row of _FIT for each pair, but where the leg leaves the line or nothing runs then."""
     for pair in range(len(pairs)):
         leg, pattern = pairs[pair, 0], pairs[pair, 1]
         first, end = probes.offsets[leg], probes.offsets[leg + 1]
@@ -113,7 +115,6 @@ def _fit_runs(patterns: Patterns, runs: Runs, days: ServiceDays, probes: Probes,
             fit[0], fit[1], fit[2], fit[3], fit[4] = leg, pattern, calls + boarded, calls + alighted, in_date
             fit[5], fit[6], fit[7], fit[8] = in_space + in_time, share, distance_m, from_stops_m
             fit[9], fit[10], fit[11], fit[12] = delay_s, spread_s, pace, 2 * WINDOW_S / count
-    return fits
 
 
 @kernel

@@ -9,7 +9,7 @@ from wayfare.core.kernels import kernel
 from wayfare.core.types import Array, Floats, Ints
 from wayfare.world.transit.legs import distance_to
 from wayfare.world.transit.networks import Networks
-from wayfare.world.transit.schedule import WINDOW_S, Patterns, Runs, Schedule, ServiceDays, nearest_run
+from wayfare.world.transit.schedule import WINDOW_S, Runs, Schedule, ServiceDays, nearest_run
 
 WAIT_AT_STATION_M, WAIT_AT_BUS_STOP_M = 200.0, 60.0
 _SCHEMA = pl.Schema(
@@ -50,7 +50,11 @@ def _departures(schedule: Schedule, lat: Floats, lon: Floats, start_s: Floats, e
         return pl.DataFrame(schema=_SCHEMA)
     rows = np.array(near.select("stay", "pattern", "call").to_numpy(), order="C")
     days = schedule.days_around(end_s[rows[:, 0]])
-    delay, in_date, count, missed = _nearest_departures(schedule.patterns, schedule.runs, days, rows, start_s, end_s).T
+    found = np.tile([np.inf, 0, 0, 0], (len(end_s), 1))
+    _nearest_departures(
+        schedule.patterns.calls, schedule.patterns.timings, schedule.runs, days, rows, start_s, end_s, found
+    )
+    delay, in_date, count, missed = found.T
     served = np.flatnonzero(count)
     values = served, delay[served], in_date[served] > 0, 2 * WINDOW_S / count[served], missed[served].astype(np.int64)
     return pl.DataFrame(dict(zip(_SCHEMA, values, strict=True))).with_columns(
@@ -60,15 +64,20 @@ def _departures(schedule: Schedule, lat: Floats, lon: Floats, start_s: Floats, e
 
 @kernel
 def _nearest_departures(
-    patterns: Patterns, runs: Runs, days: ServiceDays, rows: Ints, start_s: Floats, end_s: Floats
-) -> Floats:
+    calls: Ints,
+    first_timing: Ints,
+    runs: Runs,
+    days: ServiceDays,
+    rows: Ints,
+    start_s: Floats,
+    end_s: Floats,
+    found: Floats,
+) -> None:
     """For each stay: how long after the nearest exact departure it ends, whether that is in date, how many there are
     around then, and how many of the same pattern left during the stay before that one."""
-    found = np.zeros((len(end_s), 4))
-    found[:, 0] = np.inf
     for row in range(len(rows)):
-        stay, pattern, call = rows[row, 0], rows[row, 1], rows[row, 2] - patterns.calls[rows[row, 1]]
-        timings = range(patterns.timings[pattern], patterns.timings[pattern + 1])
+        stay, pattern, call = rows[row, 0], rows[row, 1], rows[row, 2] - calls[rows[row, 1]]
+        timings = range(first_timing[pattern], first_timing[pattern + 1])
         nearer = False
         for timing in timings:
             start = end_s[stay] - runs.depart_s[runs.times[timing] + call]
@@ -85,4 +94,3 @@ def _nearest_departures(
             for timing in timings:
                 middle = until - half - runs.depart_s[runs.times[timing] + call]
                 found[stay, 3] += nearest_run(runs, days, timing, middle, half)[0]
-    return found
