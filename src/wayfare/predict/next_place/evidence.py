@@ -61,7 +61,7 @@ def _hours_later(first: float, second: float) -> float:
 @formula
 def _near(apart: float, width: float) -> float:
     """A bell: 1 at no distance, a quarter at `width`."""
-    return 1 / (1 + (apart / width) ** 2) ** 2
+    return 1 / (1 + (apart * (1 / width)) ** 2) ** 2  # a fixed width then costs no division
 
 
 @formula

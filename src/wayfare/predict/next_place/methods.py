@@ -140,6 +140,8 @@ class Auto(NextPlaceMethod):
             return
         sequences, crowd, random = moves.sequences, self._crowd, np.random.default_rng(self.seed)
         rows = random.permutation(moves.rows)[:_MOST_EXAMPLES]
+        held_out = np.arange(len(rows)) < np.clip(len(rows) // 10, 50, 3_000)
+        rows = rows[np.lexsort([rows, ~held_out])]  # neighbours read the same memory
         hours = sequences.timeline.hours[rows]
         if (hours > 0).any():
             hours[random.random(len(rows)) < _UNFINISHED_SHARE] = np.nan
@@ -154,7 +156,6 @@ class Auto(NextPlaceMethod):
         columns = zip(*map_threads(examples, range(0, len(rows), BATCH)), strict=True)
         features, sizes, start, chosen = map(np.concatenate, columns)
         groups = Groups(features, np.append(0, np.cumsum(sizes)), start)
-        held_out = np.arange(len(rows)) < np.clip(len(rows) // 10, 50, 3_000)
         training, training_rows = groups.take(~held_out)
         self.scorer_ = Scorer.fit(training, chosen[training_rows], start[training_rows], seed=self.seed)
         groups, chosen = _thinned(self._scored(groups), chosen, ~held_out, random)
