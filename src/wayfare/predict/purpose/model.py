@@ -28,7 +28,7 @@ class StopModel(LabelModel[Visits]):
     """
 
     HISTORY, OPTIONS = Visits, ("companions",)
-    FEATURE_VERSION = 3
+    FEATURE_VERSION = 4
 
     def __init__(self, method: str = "auto", *, seed: int = 0, companions: bool = False, layers: Layers = None) -> None:
         super().__init__(method, seed=seed, layers=layers)

@@ -13,7 +13,8 @@ from wayfare.core.types import Array, Floats, Ints
 from wayfare.formats.tables import find_column, parse_numbers, parse_text, read_table, source_name
 
 REACH_M = 5_000.0  # nothing further away says anything about a stop
-_SCALES_M = (15.0, 80.0, 600.0)  # the same door, the same block, the same quarter
+_SCALES_M = (1.0, 20.0, 150.0)  # the same entry in a list of venues, the same door, the same block
+_POI_SCALE_M = 80.0
 _NEIGHBOURS = 48
 _KIND_NAMES = ("category", "kind", "fclass", "amenity", "type", "class", "shop")
 _TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".csv.gz")
@@ -100,7 +101,7 @@ def poi_features(visits: pl.DataFrame, pois: pl.DataFrame, kinds: Sequence[str])
     for number, kind in enumerate(kinds):
         apart = nearest_points(pois.filter(kind=kind), sites, 8)[0]
         columns[f"poi_{number}_m"] = np.log1p(np.minimum(apart[:, 0], REACH_M))
-        columns[f"poi_{number}_near"] = np.exp(-apart / _SCALES_M[1]).sum(axis=1)
+        columns[f"poi_{number}_near"] = np.exp(-apart / _POI_SCALE_M).sum(axis=1)
     near = np.array([columns[f"poi_{number}_near"] for number in range(len(kinds))])
     columns |= {f"poi_{number}_share": share for number, share in enumerate(near / (near.sum(axis=0) + 0.1))}
     return _spread(columns, rows)
