@@ -72,7 +72,9 @@ def _weigh(evidence: Floats, given: Ints, weights: Floats, ends: Floats, seconds
         order = np.argsort(keys[theirs], kind="stable")
         on_route = by_route(belief, weight, usual, ends[theirs], seconds[theirs], keys[theirs], order)
         _update(belief, on_route, _OVERLAP, stated, belief)
-        _update(belief, _by_last_ride(belief, usual, ends[theirs]), _OVERLAP, stated, belief)
+        after_last = np.ones_like(belief)
+        _by_last_ride(belief, usual, ends[theirs], after_last)
+        _update(belief, after_last, _OVERLAP, stated, belief)
     return beliefs
 
 
@@ -100,12 +102,27 @@ def _update(before: Floats, ratios: Floats, power: float, given: Ints, after: Fl
             after[ride, mode] /= total
 
 
-@kernel
 def by_route(
     belief: Floats, weight: Floats, usual: Floats, ends: Floats, seconds: Floats, keys: Floats, order: Ints
 ) -> Floats:
     """How much likelier than usual each mode is among the other rides between the same two spots, in about the time."""
     ratios, totals = np.full(belief.shape, _USUAL_ON_A_ROUTE), np.full(len(belief), _USUAL_ON_A_ROUTE)
+    _lend_by_route(belief, weight, usual, ends, seconds, keys, order, ratios, totals)
+    return np.asarray(ratios / totals[:, None])
+
+
+@kernel
+def _lend_by_route(
+    belief: Floats,
+    weight: Floats,
+    usual: Floats,
+    ends: Floats,
+    seconds: Floats,
+    keys: Floats,
+    order: Ints,
+    ratios: Floats,
+    totals: Floats,
+) -> None:
     for rank, one in enumerate(order):
         for other in order[rank + 1 : rank + _MOST_COMPARED]:
             if keys[other] - keys[one] > 2 * np.sqrt(3) * SAME_SPOT_M:
@@ -122,16 +139,11 @@ def by_route(
                     totals[here] += alike * weight[lender]
                     for mode in range(len(usual)):
                         ratios[here, mode] += alike * weight[lender] * belief[lender, mode] / usual[mode]
-    for ride in range(len(totals)):
-        for mode in range(len(usual)):
-            ratios[ride, mode] /= totals[ride]
-    return ratios
 
 
 @kernel
-def _by_last_ride(belief: Floats, usual: Floats, ends: Floats) -> Floats:
-    """How much likelier each mode is for the rides that end where this one starts, and start where it ends."""
-    ratios = np.full(belief.shape, 1.0)
+def _by_last_ride(belief: Floats, usual: Floats, ends: Floats, ratios: Floats) -> None:
+    """Scale by how much likelier each mode is for the rides that end where this one starts, and start where it ends."""
     for ride in range(1, len(belief)):
         if apart_m(ends, ride - 1, 1, ride, 0) < SAME_SPOT_M:
             for here, lender in (ride, ride - 1), (ride - 1, ride):
@@ -140,4 +152,3 @@ def _by_last_ride(belief: Floats, usual: Floats, ends: Floats) -> Floats:
                     free -= belief[lender, mode] * _STAYS_WITH[mode]
                 for mode in range(len(usual)):
                     ratios[here, mode] *= free + belief[lender, mode] * _STAYS_WITH[mode] / (usual[mode] + 0.02)
-    return ratios

@@ -28,12 +28,13 @@ def nearest_rows(wanted: Floats, known: Floats, radius_m: float) -> Ints:
     """`nearest_places` for positions from `to_xyz`, with -1 for none."""
     order = np.argsort(known[:, 0], kind="stable")
     firsts, lasts = (np.searchsorted(known[order, 0], wanted[:, 0] + reach) for reach in (-radius_m, radius_m))
-    return np.append(order, -1)[_nearest(frozen(wanted), frozen(known[order]), firsts, lasts, float(radius_m))]
+    found = np.full(len(wanted), -1)
+    _nearest(frozen(wanted), frozen(known[order]), firsts, lasts, float(radius_m), found)
+    return np.asarray(np.append(order, -1)[found])
 
 
 @kernel
-def _nearest(wanted: Floats, known: Floats, firsts: Ints, lasts: Ints, radius_m: float) -> Ints:
-    found = np.full(len(wanted), -1)
+def _nearest(wanted: Floats, known: Floats, firsts: Ints, lasts: Ints, radius_m: float, found: Ints) -> None:
     for point in range(len(wanted)):
         least = radius_m**2
         for place in range(firsts[point], lasts[point]):
@@ -42,4 +43,3 @@ def _nearest(wanted: Floats, known: Floats, firsts: Ints, lasts: Ints, radius_m:
                 square += (wanted[point, axis] - known[place, axis]) ** 2
             if square < least:
                 found[point], least = place, square
-    return found

@@ -140,10 +140,15 @@ def _pick(points: pl.DataFrame, centres: pl.DataFrame, radius_m: float = PLACE_R
     return rows.filter(leads).drop("row"), (np.cumsum(leads) - 1)[leaders[is_point]]
 
 
-@kernel
 def _follow_leaders(xyz: Floats, is_point: Array, offsets: Ints, radius_m: float) -> Ints:
     """Each point follows the nearest leader within the radius, or else leads too. Other rows always lead."""
     follows, leaders = np.empty(len(xyz), np.int64), np.empty(len(xyz), np.int64)
+    _follow(xyz, is_point, offsets, radius_m, follows, leaders)
+    return follows
+
+
+@kernel
+def _follow(xyz: Floats, is_point: Array, offsets: Ints, radius_m: float, follows: Ints, leaders: Ints) -> None:
     for person in range(len(offsets) - 1):
         count = 0
         for row in range(offsets[person], offsets[person + 1]):
@@ -157,4 +162,3 @@ def _follow_leaders(xyz: Floats, is_point: Array, offsets: Ints, radius_m: float
             if follows[row] == row:
                 leaders[count] = row
                 count += 1
-    return follows

@@ -63,7 +63,8 @@ def clean(batch: Batch, max_accuracy_m: float) -> Cleaned:
     time = frozen(times.fill_null(_LATEST) if times.has_nulls() else times, np.int64)
     lat, lon = frozen(fixes["lat"]), frozen(fixes["lon"])
     accuracy = frozen(fixes["accuracy_m"] if "accuracy_m" in fixes.columns else np.empty(0))
-    verdicts = _check_rows(time, lat, lon, accuracy, float(max_accuracy_m))
+    verdicts = np.empty(len(time), np.uint8)
+    _check_rows(time, lat, lon, accuracy, float(max_accuracy_m), verdicts)
     if "rejected" in fixes.columns:
         verdicts[fixes["rejected"].is_not_null().to_numpy()] = REJECTED
     for person in (batch.people["user_id"] == NO_ID).arg_true():
@@ -73,7 +74,8 @@ def clean(batch: Batch, max_accuracy_m: float) -> Cleaned:
 
     # Large arrays come from NumPy, which asks for huge pages; Numba's own cost more to touch than to fill.
     rows = np.empty(len(time), np.uint32)
-    offsets, in_order = _sound_rows(time, verdicts, batch.offsets, rows)
+    offsets, in_order = np.zeros(len(batch.offsets), np.int64), np.empty(len(batch.offsets) - 1, bool)
+    _sound_rows(time, verdicts, batch.offsets, rows, offsets, in_order)
     rows = rows[: offsets[-1]]
     for person in np.flatnonzero(~in_order):
         theirs = rows[offsets[person] : offsets[person + 1]]
@@ -122,8 +124,7 @@ def _fingerprints(fixes: pl.DataFrame, time: Ints, rows: Array) -> Array:
 
 
 @kernel
-def _check_rows(time: Ints, lat: Floats, lon: Floats, accuracy: Floats, max_accuracy_m: float) -> Array:
-    verdicts = np.zeros(len(time), np.uint8)
+def _check_rows(time: Ints, lat: Floats, lon: Floats, accuracy: Floats, max_accuracy_m: float, verdicts: Array) -> None:
     for row in range(len(time)):  # with no branches, so that several rows are checked at once
         timed, north, east = (time[row] > _EARLIEST) & (time[row] < _LATEST), abs(lat[row]), abs(lon[row])
         verdicts[row] = not (timed & (north <= 90) & (east <= 180) & ((north >= 1e-6) | (east >= 1e-6)))
@@ -140,14 +141,11 @@ def _check_rows(time: Ints, lat: Floats, lon: Floats, accuracy: Floats, max_accu
             verdicts[row] = NULL_ISLAND
         else:
             verdicts[row] = INACCURATE
-    return verdicts
 
 
 @kernel
-def _sound_rows(time: Ints, verdicts: Array, offsets: Ints, rows: Array) -> tuple[Ints, Array]:
-    """Fill `rows` with those kept so far. Gives their offsets, and whether each person's are in order of time."""
-    kept_offsets = np.zeros(len(offsets), np.int64)
-    in_order = np.zeros(len(offsets) - 1, np.uint8)
+def _sound_rows(time: Ints, verdicts: Array, offsets: Ints, rows: Array, kept_offsets: Ints, in_order: Array) -> None:
+    """Fill in the `rows` that are kept so far, their offsets, and whether each person's are in order of time."""
     count = 0
     for person in range(len(offsets) - 1):
         latest, ordered = _EARLIEST, True
@@ -158,7 +156,6 @@ def _sound_rows(time: Ints, verdicts: Array, offsets: Ints, rows: Array) -> tupl
                 rows[np.uint64(count)] = row
                 count += 1
         kept_offsets[person + 1], in_order[person] = count, ordered
-    return kept_offsets, in_order.view(np.bool_)
 
 
 @kernel

@@ -60,7 +60,7 @@ def describe(steps: Steps, first: Ints, last: Ints, *, brief: bool = False) -> d
     halts, runs, bends and surges at zero.
     """
     figures = np.empty((_WIDTH, len(first)), np.float32)
-    _describe(steps.motion, first, last, brief, figures)
+    _describe(steps.motion, first, last, brief, np.empty(_WIDTH + 1), figures)
     return dict(zip([*_PLAIN, *HISTOGRAM_NAMES], figures, strict=True))
 
 
@@ -111,8 +111,8 @@ def _bin(bins: Array, fraction: float) -> int:
 
 
 @kernel
-def _describe(motion: Array, first: Ints, last: Ints, brief: bool, figures: Array) -> None:
-    counts = np.zeros(_WIDTH + 1)  # each bin's own; what is below a histogram's first edge goes to the last
+def _describe(motion: Array, first: Ints, last: Ints, brief: bool, counts: Floats, figures: Array) -> None:
+    """`counts` is room for each bin's own; what is below a histogram's first edge goes to the last."""
     for span in range(len(first)):
         counts[:] = 0
         seconds, metres, silent_s = _count_speeds(motion, first[span], last[span], counts)

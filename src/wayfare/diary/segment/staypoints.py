@@ -42,7 +42,8 @@ def find_staypoints(
     order = np.argsort(stayed[:, 0])
     centres = np.concatenate([centres, np.column_stack([track.lat[unseen], track.lon[unseen]])])[order]
     spans = stayed[order]
-    spans, centres = _merge(track.clock, track.lat, track.lon, spans, centres, _blur(spans, accuracy_m), radius_m)
+    count = _merge(track.clock, track.lat, track.lon, spans, centres, _blur(spans, accuracy_m), radius_m)
+    spans, centres = spans[:count], centres[:count]
     _trim(track.clock, track.lat, track.lon, spans, centres, radius_m)
 
     # Between two sure staypoints, nothing tells when in a long silence the person moved: that stays a gap.
@@ -102,10 +103,8 @@ def _spare(track: Track, rows: Ints, side: int, gap_rows: Ints) -> Ints:
 
 
 @kernel
-def _merge(
-    clock: Ints, lat: Floats, lon: Floats, spans: Ints, centres: Floats, blur_m: Floats, radius_m: float
-) -> tuple[Ints, Floats]:
-    """Join consecutive stays at one spot between which the position only drifted. Works in place."""
+def _merge(clock: Ints, lat: Floats, lon: Floats, spans: Ints, centres: Floats, blur_m: Floats, radius_m: float) -> int:
+    """Join consecutive stays at one spot between which the position only drifted, in place, and count the rest."""
     count = 0
     for staypoint in range(len(spans)):
         first, last, here_lat, here_lon = (
@@ -134,7 +133,7 @@ def _merge(
                 continue
         spans[count, 0], spans[count, 1], centres[count, 0], centres[count, 1] = first, last, here_lat, here_lon
         count += 1
-    return spans[:count], centres[:count]
+    return count
 
 
 @kernel

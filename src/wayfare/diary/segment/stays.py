@@ -55,7 +55,6 @@ def find_stops(
     )
 
 
-@kernel
 def scan_stays(
     time: Ints, lat: Floats, lon: Floats, rows: Array, offsets: Ints, radius_m: float, min_micros: int
 ) -> tuple[Ints, Floats]:
@@ -65,6 +64,22 @@ def scan_stays(
     within each person.
     """
     spans, centres = np.empty((offsets[-1] // 2, 2), np.int64), np.empty((offsets[-1] // 2, 2))
+    count = _scan(time, lat, lon, rows, offsets, radius_m, min_micros, spans, centres)
+    return spans[:count], centres[:count]
+
+
+@kernel
+def _scan(
+    time: Ints,
+    lat: Floats,
+    lon: Floats,
+    rows: Array,
+    offsets: Ints,
+    radius_m: float,
+    min_micros: int,
+    spans: Ints,
+    centres: Floats,
+) -> int:
     count, picked = 0, len(rows) > 0
     for person in range(len(offsets) - 1):
         first, end = offsets[person], offsets[person + 1]
@@ -89,4 +104,4 @@ def scan_stays(
                 centres[count, 0], centres[count, 1] = shifted(lat0, lon0, sum_east / inside, sum_north / inside)
                 count += 1
             first = last + 1
-    return spans[:count], centres[:count]
+    return count

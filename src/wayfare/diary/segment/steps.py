@@ -46,7 +46,8 @@ class Steps:
         most = 2 * len(spans) + (inside if len(labels) else np.minimum(inside, np.diff(spans)[:, 0] // _STEP)).sum()
         clock, lat, lon, given = np.empty(most, np.int64), np.empty(most), np.empty(most), np.empty(most, np.int32)
         motion = np.empty((most, 5), np.float32)
-        offsets = _thin(track.clock, track.lat, track.lon, labels, spans, ends, rows, clock, lat, lon, given)
+        offsets = np.zeros(len(spans) + 1, np.int64)
+        _thin(track.clock, track.lat, track.lon, labels, spans, ends, rows, clock, lat, lon, given, offsets)
         _measure(clock, lat, lon, offsets, motion)
         used = slice(offsets[-1])
         shifts = track.shifts[track.person_at(spans[:, 0])]
@@ -87,9 +88,10 @@ def _thin(
     lat: Floats,
     lon: Floats,
     given: Array,
-) -> Ints:
-    """Fill the last four arrays, and give the offsets. A change of label always makes a point."""
-    offsets, at, labelled = np.zeros(len(spans) + 1, np.int64), 0, len(labels) > 0
+    offsets: Ints,
+) -> None:
+    """Fill the last five arrays. A change of label always makes a point."""
+    at, labelled = 0, len(labels) > 0
     for trip in range(len(spans)):
         label = labels[min(rows[trip, 0], len(labels) - 1)] if labelled else -1
         clock[at], lat[at], lon[at], given[at] = spans[trip, 0], ends[trip, 0], ends[trip, 1], label
@@ -100,7 +102,6 @@ def _thin(
                 clock[at], lat[at], lon[at], given[at] = fix_clock[row], fix_lat[row], fix_lon[row], label
         clock[at + 1], lat[at + 1], lon[at + 1], given[at + 1] = spans[trip, 1], ends[trip, 2], ends[trip, 3], label
         offsets[trip + 1] = at = at + 2
-    return offsets
 
 
 @kernel

@@ -53,7 +53,9 @@ class Track:
 
     def row_at(self, clock: Array) -> Ints:
         """The last fix at or before each instant."""
-        return _rows_at(self.clock, frozen(np.ravel(clock), np.int64)).reshape(np.shape(clock))
+        rows = np.empty(np.size(clock), np.int64)
+        _rows_at(self.clock, frozen(np.ravel(clock), np.int64), rows)
+        return rows.reshape(np.shape(clock))
 
     @cached_property
     def silences(self) -> Ints:
@@ -91,7 +93,8 @@ class Track:
 
     def long_steps(self, at_least: int) -> Ints:
         """The fixes after which so long passes before the next, of any person."""
-        return _long_steps(self.clock, at_least)
+        rows = np.empty(len(self.clock), np.int64)
+        return rows[: _long_steps(self.clock, at_least, rows)].copy()
 
     def ends(self) -> tuple[Ints, Ints]:
         """The first and last instant of each person who has a fix."""
@@ -100,14 +103,19 @@ class Track:
 
 
 @kernel
-def _long_steps(clock: Ints, at_least: int) -> Ints:
-    return np.array([row for row in range(len(clock) - 1) if clock[row + 1] - clock[row] >= at_least], np.int64)
+def _long_steps(clock: Ints, at_least: int, rows: Ints) -> int:
+    count = 0
+    for row in range(len(clock) - 1):
+        if clock[row + 1] - clock[row] >= at_least:
+            rows[count] = row
+            count += 1
+    return count
 
 
 @kernel
-def _rows_at(clock: Ints, instants: Ints) -> Ints:
+def _rows_at(clock: Ints, instants: Ints, rows: Ints) -> None:
     """Each search gallops on from the last: instants mostly come in order, and a whole search would miss the cache."""
-    rows, low = np.empty(len(instants), np.int64), -1
+    low = -1
     for at, instant in enumerate(instants):
         if low >= 0 and clock[low] > instant:
             low = -1
@@ -119,4 +127,3 @@ def _rows_at(clock: Ints, instants: Ints) -> Ints:
             middle = (low + high) // 2
             low, high = (middle, high) if clock[middle] <= instant else (low, middle)
         rows[at] = low
-    return rows
