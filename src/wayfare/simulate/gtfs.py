@@ -69,7 +69,7 @@ def _add_route(tables: Tables, route: Route, stop_ids: list[int], services: Serv
         ends = f"{route.stop_name(0)} - {terminus}"
         tables["routes"].append((route.line, "town", route.line, ends, _ROUTE_TYPES[route.mode]))
     shape = [services.streets.point(route.stops[0]), *(point for hop in course.hops for point in hop.points)]
-    tables["shapes"] += [(route.number, *frame.position(point), order) for order, point in enumerate(shape)]
+    tables["shapes"] += [(route.number, *position, order) for order, position in enumerate(frame.positions(shape))]
     for service in _SERVICES:
         for start in departures_s(route.number, service == "weekend"):
             trip = len(tables["trips"])

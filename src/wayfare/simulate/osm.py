@@ -63,8 +63,9 @@ def write_osm(path: PathLike, services: Services, frame: LocalFrame) -> None:
     _draw_land(drawn, streets, services.seed)
     _draw_buildings(drawn, streets, services.seed)
     with atomic_file(path, shared=True) as scratch, osmium.SimpleWriter(scratch) as writer:
-        for number, (point, tags) in enumerate(drawn.nodes, 1):
-            writer.add_node(mutable.Node(id=number, version=1, location=frame.position(point)[::-1], tags=tags))
+        points, node_tags = zip(*drawn.nodes, strict=True)
+        for number, (position, tags) in enumerate(zip(frame.positions(points), node_tags, strict=True), 1):
+            writer.add_node(mutable.Node(id=number, version=1, location=position[::-1], tags=tags))
         for number, (nodes, tags) in enumerate(drawn.ways, 1):
             writer.add_way(mutable.Way(id=number, version=1, nodes=nodes, tags=tags))
         for number, (members, tags) in enumerate(drawn.relations, 1):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from wayfare.core.geodesy import shifted
@@ -34,8 +35,11 @@ class LocalFrame:
         return datetime.combine(day, time(12), self.began.tzinfo).timestamp() - self.began.timestamp() - 43_200
 
     def position(self, point: Point) -> tuple[float, float]:
-        lat, lon = shifted(*self.centre, *point)
-        return round(float(lat), 7), round(float(lon), 7)
+        return self.positions([point])[0]
+
+    def positions(self, points: Sequence[Point]) -> list[tuple[float, float]]:
+        lat, lon = shifted(*self.centre, *np.array(points, float).T)
+        return [(round(north, 7), round(east, 7)) for north, east in zip(lat.tolist(), lon.tolist(), strict=True)]
 
     def located(self, table: pl.DataFrame) -> pl.DataFrame:
         """The table with lat and lon in place of east and north."""

@@ -21,17 +21,18 @@ _CHOICES = ((_INTERMEDIATE, 5.5, 2), (_INTERMEDIATE, 5.5, 1), (_LOW, 3, 2), (_CR
 _WHOLE_WORLD_ZOOM = 4
 _MOST_POINTS = 80_000
 _GREAT_LAKE_DEG2 = 0.5
-_LINES = {"countries": ("border", 0.0), "states": ("state", 4.0), "rivers": ("rough-river", 5.0)}
+_BORDERS = ("countries", "border", 0.0)  # the file, the kind and its first zoom
+_LINES = (_BORDERS, ("states", "state", 4.0), ("rivers", "rough-river", 5.0))
 
 
 def coasts_around(lat: Floats, lon: Floats, zoom: float) -> Ground:
     """The whole world roughly, and the squares around these positions as finely as `zoom` and a page's size allow."""
     for detail, _, squares in (choice for choice in _CHOICES if zoom > choice[1]):
         near = _squares_around(lat, lon, squares) if zoom > _WHOLE_WORLD_ZOOM else _WORLD
-        fine = _within(near, detail)
+        fine = _within(near, detail, _LINES)
         if shapely.get_num_coordinates(fine.geometry).sum() <= _MOST_POINTS:
             break
-    rest = _within(_WORLD.difference(near), _CRUDE)
+    rest = _within(_WORLD.difference(near), _CRUDE, (_BORDERS,))
     is_great = shapely.area(rest.geometry) > _GREAT_LAKE_DEG2
     return Ground.joined([fine, rest.where(is_great | rest.table["kind"].is_in(["rough-sea", "border"]).to_numpy())])
 
@@ -45,7 +46,7 @@ def _squares_around(lat: Floats, lon: Floats, count: int) -> Any:
 
 
 @lru_cache(maxsize=16)
-def _within(region: Any, detail: str) -> Ground:
+def _within(region: Any, detail: str, lines: tuple[tuple[str, str, float], ...]) -> Ground:
     if region.is_empty:
         return Ground.joined([])
     levels, shores = _read("gshhs", detail)
@@ -55,7 +56,7 @@ def _within(region: Any, detail: str) -> Ground:
         Ground.of(shapely.get_parts(sea), "rough-sea", credit=CREDIT),
         Ground.of(_cut(shores[levels == _LAKE], region), "rough-lake", credit=CREDIT),
     ]
-    for name, (kind, zoom) in _LINES.items():
+    for name, kind, zoom in lines:
         parts.append(Ground.of(_cut(_read(name, detail)[1], region), kind, zoom, credit=CREDIT))
     return Ground.joined(parts)
 
