@@ -7,7 +7,7 @@ import polars as pl
 
 from wayfare.core import schemas
 from wayfare.core.geodesy import east_scale, offset_m, shifted
-from wayfare.core.kernels import kernel
+from wayfare.core.kernels import formula, kernel
 from wayfare.core.localtime import MINUTE, timezones_at
 from wayfare.core.threads import map_threads
 from wayfare.core.types import Array, Floats, Ints, TableLike
@@ -55,6 +55,7 @@ def find_stops(
     )
 
 
+@formula
 def scan_stays(
     time: Ints, lat: Floats, lon: Floats, rows: Array, offsets: Ints, radius_m: float, min_micros: int
 ) -> tuple[Ints, Floats]:
