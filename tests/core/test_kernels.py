@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from wayfare.core.errors import InputError
 from wayfare.core.geodesy import nearest_few
 from wayfare.core.graphs import linked_groups
 from wayfare.core.kernels import count_below, lowest_at, sorted_median
-from wayfare.core.threads import map_threads, thread_count
+from wayfare.core.threads import map_threads, thread_count, working_ahead
 
 
 @given(st.lists(st.integers(-9, 9), min_size=1, max_size=60), st.integers(-10, 10))
@@ -52,6 +53,25 @@ def test_work_within_work_shares_the_threads(monkeypatch):
     monkeypatch.setenv("WAYFARE_THREADS", "many")
     with pytest.raises(InputError, match="WAYFARE_THREADS"):
         thread_count()
+
+
+def test_a_second_thread_works_ahead_and_its_errors_come_in_turn(monkeypatch):
+    monkeypatch.setenv("WAYFARE_THREADS", "2")
+    both = threading.Barrier(2, timeout=30)
+    with working_ahead([both.wait, both.wait, lambda: 1 / 0, lambda: "last"]) as calls:
+        assert {calls[0](), calls[1]()} == {0, 1}
+        with pytest.raises(ZeroDivisionError):
+            calls[2]()
+        assert calls[3]() == "last"
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_work_ahead_is_dropped_on_leaving(monkeypatch, threads):
+    monkeypatch.setenv("WAYFARE_THREADS", threads)
+    done = []
+    with working_ahead([print, lambda: threading.Event().wait(0.3), lambda: done.append(True)]):
+        pass
+    assert not done
 
 
 def test_blas_has_one_thread_in_a_pool_and_gets_its_own_back(monkeypatch):

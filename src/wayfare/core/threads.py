@@ -7,11 +7,11 @@ gets one while Wayfare fits or shares out work.
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import polars as pl
@@ -42,6 +42,26 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> li
     context.run(_share.set, max(1, threads // len(items)))
     with serial_blas(), ThreadPoolExecutor(threads) as pool:
         return list(pool.map(lambda item: context.copy().run(function, item), items))
+
+
+@contextmanager
+def working_ahead(calls: Sequence[Callable[[], Result]]) -> Iterator[list[Callable[[], Result]]]:
+    """The same calls, to be made in order, but a second thread has started on those after the first.
+
+    It suits short steps that cannot use the cores well alone. On leaving, only the step under way is waited for.
+    """
+    if thread_count() == 1:
+        yield list(calls)
+        return
+
+    def result(call: Callable[[], Result], started: Future[Result]) -> Result:
+        return call() if started.cancel() else started.result()
+
+    with serial_blas(), ThreadPoolExecutor(1) as pool:
+        try:
+            yield [*calls[:1], *(partial(result, call, pool.submit(copy_context().run, call)) for call in calls[1:])]
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 @contextmanager

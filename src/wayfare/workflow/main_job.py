@@ -1,8 +1,10 @@
 """The main job: a diary, then its models, their scores and labels, and a report."""
 
+import importlib
 import json
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -12,6 +14,7 @@ from wayfare.core.errors import NotEnoughDataError, StorageError, warn
 from wayfare.core.jsonable import jsonable
 from wayfare.core.progress import progress
 from wayfare.core.storage import atomic_file
+from wayfare.core.threads import working_ahead
 from wayfare.core.types import PathLike
 from wayfare.diary.model import Diary
 from wayfare.diary.streets import map_of
@@ -25,6 +28,7 @@ from wayfare.workflow.labelling import label_diary
 from wayfare.workflow.models import TASKS, model_class
 from wayfare.workflow.reports import evaluate_tasks, report_diary
 from wayfare.workflow.run_folder import RunFolder
+from wayfare.world.osm import Osm
 
 _MOST_RETRIES = 2
 _WORTH_A_LOOK_TRIPS = 5_000  # with fewer, the rest of the run takes seconds
@@ -78,9 +82,10 @@ def _finish(folder: RunFolder, seed: int) -> Run:
     while True:
         diary = folder.load_diary(despite_new_logs=restarts > 0)
         try:
-            _write_first_report(folder, diary)
+            osm = map_of(diary)  # both reports draw one reading of it
+            _write_first_report(folder, diary, osm)
             result = _train(folder, diary, seed)
-            _write_summaries(folder, result, seed)
+            _write_summaries(folder, result, osm, seed)
         except StorageError:
             lost_its_fixes = diary.stores["fixes"].is_stale and restarts < _MOST_RETRIES  # as happens on Windows
             if not (folder.superseded or lost_its_fixes):
@@ -90,31 +95,35 @@ def _finish(folder: RunFolder, seed: int) -> Run:
             return result
 
 
-def _write_first_report(folder: RunFolder, diary: Diary) -> None:
+def _write_first_report(folder: RunFolder, diary: Diary, osm: Osm | None) -> None:
     with folder.publishing(), progress("Drawing a first report"):
         if folder.may_write(folder.report):
-            write_report(diary, folder.report, unfinished=True)
+            write_report(diary, folder.report, osm=osm, unfinished=True)
     if diary.trips.height >= _WORTH_A_LOOK_TRIPS:
         logging.getLogger("wayfare").info(f"The diary and a first report are in {folder.path}. Models come next.")
 
 
 def _train(folder: RunFolder, diary: Diary, seed: int) -> Run:
-    result, labelling = Run(diary, folder.report), []
-    for task in TASKS:
-        try:
-            with progress(f"Training the {task} model"):
-                model = _fitted(task, diary, seed, result.evaluations)
-        except NotEnoughDataError as reason:
-            result.left_out.append(f"No {task} model. {reason}")
-            continue
-        with folder.publishing():
-            folder.mark_unfinished(task)
-            model.save(folder.model(task))
-        result.models[task] = folder.model(task)
-        labelling += [model] if isinstance(model, LabelModel) else []
-    scored = {evaluation.task for evaluation in result.evaluations}
-    evaluations, unscored = evaluate_tasks(diary, [task for task in result.models if task not in scored], seed=seed)
-    result.evaluations = sorted(result.evaluations + evaluations, key=lambda evaluation: TASKS.index(evaluation.task))
+    result, labelling, unscored = Run(diary, folder.report), [], []
+    steps: list[Callable[[], Any]] = [partial(_learn, task, model_class(task), diary, seed) for task in TASKS]
+    is_small = diary.trips.height < _WORTH_A_LOOK_TRIPS  # a large diary's models each need all the cores, and memory
+    if is_small:  # two threads that import parts of SciPy at once can each find the other's half loaded
+        for part in ("scipy.spatial", "scipy.sparse.csgraph"):
+            importlib.import_module(part)
+    with working_ahead(steps) if is_small else nullcontext(steps) as learners:
+        for task, learn in zip(TASKS, learners, strict=True):
+            try:
+                model, evaluations, why_not = learn()
+            except NotEnoughDataError as reason:
+                result.left_out.append(f"No {task} model. {reason}")
+                continue
+            with folder.publishing():
+                folder.mark_unfinished(task)
+                model.save(folder.model(task))
+            result.models[task] = folder.model(task)
+            result.evaluations += evaluations
+            unscored += why_not
+            labelling += [model] if isinstance(model, LabelModel) else []
     result.left_out += unscored
     if labelling or diary.offers.height:
         with progress("Labelling the diary"):
@@ -122,19 +131,18 @@ def _train(folder: RunFolder, diary: Diary, seed: int) -> Run:
     return result
 
 
-def _fitted(task: str, diary: Diary, seed: int, evaluations: list[Evaluation]) -> Any:
-    """The task's model. One that can be scored on the way adds to the `evaluations`."""
-    model = model_class(task)(seed=seed, **({"osm": map_of(diary)} if task == "destination" else {}))
-    if not hasattr(model, "fit_and_evaluate"):
-        return model.fit(diary)
-    try:
-        evaluations.append(model.fit_and_evaluate(diary))
-    except NotEnoughDataError:  # there may still be enough to learn from
+def _learn(task: str, kind: Any, diary: Diary, seed: int) -> tuple[Any, list[Evaluation], list[str]]:
+    """The task's model, with its scores or why it has none."""
+    model = kind(seed=seed, **({"osm": map_of(diary)} if task == "destination" else {}))
+    with progress(f"Training the {task} model"):
+        if hasattr(model, "fit_and_evaluate"):
+            with suppress(NotEnoughDataError):  # there may still be enough to learn from
+                return model, [model.fit_and_evaluate(diary)], []
         model.fit(diary)
-    return model
+    return model, *evaluate_tasks(diary, [task], seed=seed)
 
 
-def _write_summaries(folder: RunFolder, result: Run, seed: int) -> None:
+def _write_summaries(folder: RunFolder, result: Run, osm: Osm | None, seed: int) -> None:
     def is_free(file: Path) -> bool:
         if not (free := folder.may_write(file)):
             warn(f"{file} was left as it is, since Wayfare did not write it.")
@@ -147,6 +155,11 @@ def _write_summaries(folder: RunFolder, result: Run, seed: int) -> None:
                 scratch.write_text(json.dumps(result.scores(), indent=1), encoding="utf-8")
         if is_free(folder.report):
             report_diary(
-                result.diary, folder.report, evaluations=result.evaluations, left_out=result.left_out, seed=seed
+                result.diary,
+                folder.report,
+                evaluations=result.evaluations,
+                left_out=result.left_out,
+                osm=osm,
+                seed=seed,
             )
         folder.mark_finished(result.diary, result.models)
