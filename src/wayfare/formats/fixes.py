@@ -173,6 +173,8 @@ def concat_fixes(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     frames = list(frames)
     if len(frames) < 2:
         return frames[0] if frames else pl.DataFrame(schema=FIXES)
+    if all(frame.schema == frames[0].schema for frame in frames):
+        return pl.concat(frames)
     types: dict[str, set[pl.DataType]] = {}
     for frame in frames:
         for column in frame:

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -70,7 +70,7 @@ class Source:
         """Its folders and its file name, through any archives."""
         return self.name.replace(os.sep, "/").split("/")
 
-    @property
+    @cached_property
     def ending(self) -> str:
         """Such as ".csv": in lower case, and without ".gz"."""
         return _split(self.parts[-1])[1].lower()
@@ -117,9 +117,7 @@ class Source:
 
     def line_blocks(self, file: IO[Any]) -> Iterator[bytes]:
         """Whole lines of its open bytes or text, many at a time. Text comes as UTF-8."""
-        while block := file.read(limits.CHUNK_BYTES):
-            rest = file.readline(limits.MAX_LINE_BYTES)
-            block = (block + rest).encode() if isinstance(block, str) else block + rest
+        while block := _whole_lines(file):
             limits.check_length(self.name, len(block) - block.rfind(b"\n", 0, -1))
             yield block
 
@@ -170,6 +168,21 @@ class Source:
             raise InputError(f"{self.name} is damaged, or not laid out as its format should be: {reason}") from error
 
 
+def _whole_lines(file: IO[Any]) -> bytes:
+    if _is_plain(file) and file.seekable():  # finding the last line's end first spares a copy
+        start = file.tell()
+        file.seek(start + limits.CHUNK_BYTES)
+        size = limits.CHUNK_BYTES + len(file.readline(limits.MAX_LINE_BYTES))
+        file.seek(start)
+        return bytes(file.read(size))
+    block = file.read(limits.CHUNK_BYTES) + file.readline(limits.MAX_LINE_BYTES)
+    return block.encode() if isinstance(block, str) else bytes(block)
+
+
+def _is_plain(file: IO[Any]) -> bool:
+    return isinstance(getattr(file, "raw", None), io.FileIO)
+
+
 def encoding_of(data: bytes) -> str:
     if data.isascii() and b"\0" not in data:  # UTF-16 has zeros
         return "utf-8"
@@ -205,7 +218,7 @@ class Archive(NamedTuple):
 @lru_cache(maxsize=8)
 def _archive(source: Source, *_version: int) -> Archive:
     with source.open() as file:
-        is_plain = isinstance(getattr(file, "raw", None), io.FileIO)
+        is_plain = _is_plain(file)
     try:
         archive = zipfile.ZipFile(source.path if is_plain else io.BytesIO(source.read()))
     except zipfile.BadZipFile:

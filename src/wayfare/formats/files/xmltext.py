@@ -22,8 +22,11 @@ def local_name(tag: object) -> str:
     return str(tag).rpartition("}")[2].rpartition(":")[2]
 
 
-def records(source: Source, root: str, *wanted: str) -> Iterator[Element | None]:
-    """Whole elements with these names, in any namespace; then None for each of the first name that damage has cost."""
+def records(source: Source, root: str, *wanted: str) -> Iterator[tuple[str, Element | None]]:
+    """Whole elements with these names, in any namespace, each after its name; then None for each that damage has cost.
+
+    Only those of the first name are counted as lost.
+    """
     from lxml import etree
 
     opening = re.compile(rf"<(?:\w++:)?{wanted[0]}[\s>/]")
@@ -59,7 +62,7 @@ def records(source: Source, root: str, *wanted: str) -> Iterator[Element | None]
                     break
                 if not (is_faulty and element.find(f".//{{*}}{wanted[0]}") is not None):  # or it has lost its end
                     lost -= name == wanted[0]
-                    yield element
+                    yield name, element
             node = top
             while len(node) and local_name(node.tag) not in wanted:  # only a last child can still be open
                 del node[:-1]
@@ -67,4 +70,4 @@ def records(source: Source, root: str, *wanted: str) -> Iterator[Element | None]
             unfinished = unfinished + len(block) if node is last and len(node) else 0
             limits.check_length(source.name, unfinished * (root != "kml"))  # there a whole track is one record
             block, last = file.read(_BLOCK), node
-    yield from [None] * lost
+    yield from [(wanted[0], None)] * lost

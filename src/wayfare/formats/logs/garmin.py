@@ -22,7 +22,7 @@ def tcx(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]:
         return *map(values.get, _TAGS.values()), mode_of(activity.get("Sport"))
 
     points = records(source, "TrainingCenterDatabase", "Trackpoint")
-    return point_frames((() if point is None else row(point) for point in points), [*_TAGS, "mode"], source.name)
+    return point_frames((() if point is None else row(point) for _, point in points), [*_TAGS, "mode"], source.name)
 
 
 def fit(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]:

@@ -24,10 +24,10 @@ def _rows(source: Source) -> Iterator[Row]:
     """Track points. Waypoints and routes are marks and plans, and count only in a file with no track."""
     marks: list[Row] = []
     has_track, typed, mode = False, None, None
-    for element in records(source, "gpx", "trkpt", "wpt", "rtept", "type"):
+    for name, element in records(source, "gpx", "trkpt", "wpt", "rtept", "type"):
         if element is None:
             yield ()
-        elif (name := _name(element.tag)) == "trkpt":
+        elif name == "trkpt":
             has_track = True
             yield _values(element, mode if mode and typed in element.iterancestors() else None)
         elif name in ("wpt", "rtept"):
@@ -44,7 +44,7 @@ def _name(tag: object) -> str:
 
 def _values(point: Element, mode: str | None) -> Row:
     values = {}
-    for part in point:  # an iterator of descendants is slow to make, and few points need one
+    for part in point[:]:  # lxml makes a list sooner than an iterator, and few points have deeper parts
         values[_name(part.tag)] = part.text
         if len(part):
             values |= {_name(inner.tag): inner.text for inner in part.iterdescendants()}

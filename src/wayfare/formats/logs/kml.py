@@ -46,7 +46,7 @@ def _placemarks(source: Source) -> Iterator[Element]:
         names = [name for name in source.archive().members if name.lower().endswith(".kml") and "__MACOSX" not in name]
         if not (files := [Source(source.path, (*source.members, name)) for name in names]):
             raise InputError(f"{source.name} holds no .kml file.")
-    for placemark in (found for file in files for found in records(file, "kml", "Placemark")):
+    for _, placemark in (found for file in files for found in records(file, "kml", "Placemark")):
         if placemark is None:  # a track lists its times first, so part of one is of no use
             raise InputError(f"{source.name} is cut short or damaged within a placemark.")
         yield placemark

@@ -43,7 +43,9 @@ def point_frames(rows: Iterable[Row], names: Row, source: str, tz: str | None = 
 def points_frame(rows: Sequence[Row], names: Row, source: str, tz: str | None = "UTC") -> pl.DataFrame:
     """Rows may be short, or empty."""
     width = len(names)
-    flat = list(chain.from_iterable(row if len(row) == width else (*row, *[None] * width)[:width] for row in rows))
+    if set(map(len, rows)) != {width}:
+        rows = [(*row, *[None] * width)[:width] for row in rows]
+    flat = list(chain.from_iterable(rows))
     cells = (flat[at::width] for at in range(width))
     return typed_points(map(series_of, names, cells), source, tz)
 

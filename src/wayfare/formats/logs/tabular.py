@@ -55,6 +55,7 @@ _ALIASES |= {"accuracy": "accuracy_m", "timestamp": "time", "datetime": "time"}
 _UTC_BY_DEFINITION = ("mmsi", "individual_local_identifier", "tag_local_identifier", "location_long")  # AIS, Movebank
 _UTC_COLUMNS = ("timestamp", "basedatetime", "time", "datetime", "t", "date")
 _NO_MODE = r"^([-\d.]+|[ADEN]|[23][dD])$"  # a code, or a receiver's kind of fix
+_DATE_ALONE = re.compile(r"\d{1,4}[-./]\d\d?[-./]\d{1,4}|\d{5,6}|\d{8}")
 _PART = r"(\d+(?:[.,]\d+)?)\s*"
 _DEGREES = rf"""^\s*([NSEW]?)\s*(-?){_PART}[°º]?\s*(?:{_PART}['′’])?\s*(?:{_PART}(?:"|″|''))?\s*([NSEW]?)\s*$"""
 
@@ -137,10 +138,12 @@ def _settled(first: pl.DataFrame, options: ReadOptions, chunks: Iterator[pl.Data
 def _rows_in_repeated_hour(table: pl.DataFrame, options: ReadOptions) -> int:
     """How many last rows to keep for the next chunk, so that the order of a whole repeated hour is seen."""
     held, named = 0, options.columns.get("time")
+    if not options.tz or options.tz == "UTC":
+        return 0
     with suppress(InputError):
         for rows in (1, 200_000):  # the last row nearly always shows that there are none
             clock = find_times(table.tail(rows), named=named, date_order=options.date_order, zoneless=True)
-            earlier, later = readings(clock, options.tz if options.tz and clock.dtype == ZONELESS else "UTC")
+            earlier, later = readings(clock, options.tz if clock.dtype == ZONELESS else "UTC")
             if not (held := int((earlier != later).fill_null(False).reverse().cum_min().sum())):
                 break
     return held
@@ -212,7 +215,7 @@ def _is_dawarich(table: pl.DataFrame) -> bool:
 
 def _has_only_dates(values: pl.Series) -> bool:
     sample = values.head(1000).drop_nulls().cast(pl.String)
-    return bool(sample.len() and sample.str.contains(r"^(\d{1,4}[-./]\d\d?[-./]\d{1,4}|\d{5,6}|\d{8})$").all())
+    return bool(sample.len()) and all(map(_DATE_ALONE.fullmatch, sample))
 
 
 def _column(role: str, values: pl.Series, decimal: str | None, source: str) -> pl.Series:

@@ -16,6 +16,7 @@ _SURELY_DECIMAL_COMMA = (
 )
 _SURELY_DECIMAL_POINT = r"^[-+]?(\d*\.(\d{1,2}|\d{4,})|(0|\d{4,})?\.\d+|\d{1,3}(,\d{3})+\.\d+|\d{1,3}(,\d{3}){2,})$"
 _NUMBER_LIKE = re.compile(r"(?i)[\s\d.,'’()+−–．，e-]+|true|false|[-+]?inf(inity)?")
+_PLAIN_TEXT = re.compile(r"[!-~]([ -~]*[!-~])?(?<!\.0)")  # has nothing to tidy
 _PLAIN_COMMA = r"^(-?(0|[1-9][0-9]{0,14}|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]+)?|NA|-)$"
 _GROUPED_BY = {",": r"^[-+]?\d{1,3}(,\d{2,3})*,\d{3}(\.\d*)?$", ".": r"^[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"}
 
@@ -118,7 +119,9 @@ def parse_text(values: pl.Series) -> pl.Series:
     if values.dtype.is_numeric():
         return values.cast(pl.String)
     text = values.cast(pl.String)
-    distinct = pl.concat([text.head(1), text[1:].filter(text[1:].ne_missing(text[:-1]))]).unique()  # quick on long runs
+    distinct = text if len(text) < 2 else text.rle().struct.field("value").unique()  # quick on long runs
+    if len(distinct) < 1_000 and all(cell is None or _PLAIN_TEXT.fullmatch(cell) for cell in distinct):
+        return text
     tidy = distinct.str.replace_all("\xa0", " ").str.strip_chars(" \t\r\n\0").str.normalize("NFC").replace("", None)
     if tidy.str.contains(r"^\d+\.0$").all():  # ids that went through a column of floats
         tidy = tidy.str.strip_suffix(".0")

@@ -132,10 +132,10 @@ def find_times(
 def _is_time_of_day(values: pl.Series) -> bool:
     if values.dtype in (pl.Time, pl.Duration):
         return True
-    sample = values.drop_nulls().head(50).cast(pl.String)
+    sample = values.drop_nulls().head(50).cast(pl.String).to_list()
     pattern = r"^\s*(\d\d?[:h]\d\d|\d\d?\.\d\d\.\d\d\s*$|\d\d?\s*[aApP]|0\.\d+$|\d{1,6}(\.\d+)?$"
     pattern += r"|([01]?\d|2[0-3])[0-5]\d[0-5]\d\d\d$|1899-12-3|1900-01-0)"
-    return sample.str.contains(pattern).sum() * 2 > sample.len()
+    return sum(bool(re.match(pattern, cell)) for cell in sample) * 2 > len(sample)  # Polars would compile it anew
 
 
 def _clock_parts(values: pl.Series) -> pl.DataFrame:
