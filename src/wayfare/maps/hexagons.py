@@ -21,7 +21,9 @@ _SURELY_THIS_FACE = 0.94  # the cosine of the angle from a face's centre to the 
 
 def lattice_nodes(lat: Floats, lon: Floats, resolution: int) -> Ints:
     """A number for each position. Those with the same number are in the same cell."""
-    return _nodes(frozen(lat), frozen(lon), _faces(resolution))
+    nodes = np.empty(len(lat), np.int64)  # a kernel that allocates is slower to load
+    _nodes(frozen(lat), frozen(lon), _faces(resolution), nodes)
+    return nodes
 
 
 @cache
@@ -40,8 +42,8 @@ def _faces(resolution: int) -> Floats:
 
 
 @kernel
-def _nodes(lat: Floats, lon: Floats, faces: Floats) -> Ints:
-    nodes, face = np.empty(len(lat), np.int64), 0
+def _nodes(lat: Floats, lon: Floats, faces: Floats, nodes: Ints) -> None:
+    face = 0
     for row in range(len(lat)):
         point = to_xyz(lat[row], lon[row])
         height, spare = _along(faces, face, 0, point), np.inf
@@ -63,7 +65,6 @@ def _nodes(lat: Floats, lon: Floats, faces: Floats) -> Ints:
             nodes[row] = (face << 54) + (int(2 * column + 2**26) << 27) + int(line + 2**26)
         else:
             nodes[row] = -1 - row
-    return nodes
 
 
 @kernel
