@@ -6,6 +6,7 @@ Library times leave out loading and compiling. Command times are of a whole proc
 each size, and with an empty one on the tiny input. --peers then runs each topic's race against its peers.
 """
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -138,6 +139,7 @@ def start_up():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", wf.WayfareWarning)
+    compileall.compile_dir(Path(wf.__file__).parent, quiet=1)  # as pip does; PYTHONDONTWRITEBYTECODE would prevent it
     wanted = [word for word in sys.argv[1:] if word != "--peers"]
     if not wanted or "start-up" in wanted:
         start_up()
