@@ -70,6 +70,23 @@ def test_the_package_and_the_command_load_no_heavy_library():
     assert {"numpy", "polars", "numba", "pyarrow", "matplotlib"}.isdisjoint(loaded)
 
 
+def test_the_command_searches_for_blas_only_if_it_may_have_threads():
+    code = (
+        "import os, sys; from wayfare.core import process; os.environ['OPENBLAS_NUM_THREADS'] = sys.argv[1]\n"
+        "process.claim(); from wayfare.core.threads import serial_blas\n"
+        "with serial_blas(): print('threadpoolctl' in sys.modules)"
+    )
+    assert [run_python(code, threads).strip() for threads in "12"] == ["False", "True"]
+
+
+def test_the_command_puts_off_only_its_first_collection_of_garbage():
+    code = (
+        "import gc; from wayfare.core import process; process.claim(); first = gc.get_threshold()[0]\n"
+        "kept = [[] for _ in range(2 * first)]; print(first // gc.get_threshold()[0])"
+    )
+    assert int(run_python(code)) > 1
+
+
 @pytest.mark.parametrize("stub", sorted(PACKAGE.rglob("__init__.pyi")), ids=lambda stub: stub.parent.name)
 def test_every_public_name_is_there(stub):
     package = importlib.import_module(".".join(stub.parent.relative_to(PACKAGE.parent).parts))

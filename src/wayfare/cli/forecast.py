@@ -136,7 +136,7 @@ def command(
     if rules:
         _write_rules(results, rules)
     if plot:
-        from wayfare.report.cartography.picture import save_figure
+        from wayfare.report.figure_files import save_figure
         from wayfare.report.forecasts import plot_forecast_and_backtest
 
         lines = [limit for limit in (below, above) if limit is not None]
@@ -194,7 +194,7 @@ def _write_rules(results: "Results", paths: list[Path]) -> None:
                 with atomic_file(path, shared=True) as scratch:
                     scratch.write_text(f"{system}\n", encoding="utf-8")
             else:
-                from wayfare.report.cartography.picture import save_figure
+                from wayfare.report.figure_files import save_figure
                 from wayfare.report.fuzzy import plot_rules
 
                 save_figure(plot_rules(system), path)

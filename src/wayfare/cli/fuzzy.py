@@ -53,7 +53,7 @@ def command(
     table = None if inputs is None else _evaluated(rules, inputs, options.column_names(columns) or {}, points)
     if plot_sets or plot_surface or plot_rules:
         from wayfare.report import fuzzy
-        from wayfare.report.cartography.picture import save_figure
+        from wayfare.report.figure_files import save_figure
 
         for path, draw in (
             (plot_sets, fuzzy.plot_sets),

@@ -12,6 +12,7 @@ SERIAL_BLAS = dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_
 SLEEPING_OPENMP = {"OMP_WAIT_POLICY": "passive"}  # a thread that spins while it waits starves the one it waits for
 
 _hidden: ContextVar[tuple[str, ...]] = ContextVar("hidden_modules", default=())
+blas_is_serial = False  # known to be so for good, which spares looking for its libraries
 
 
 class _Hider:
@@ -22,12 +23,15 @@ class _Hider:
 
 def claim() -> None:
     """Call it before any heavy import: the libraries read their settings as they load. See `core.threads`."""
+    global blas_is_serial
     sys.meta_path.insert(0, _Hider())
     threads = os.environ.get("WAYFARE_THREADS", "")
     polars = {"POLARS_MAX_THREADS": threads} if threads.isdecimal() and int(threads) else {}
     os.environ.update(SERIAL_BLAS | SLEEPING_OPENMP | polars | dict(os.environ))
+    blas_is_serial = "numpy" not in sys.modules and SERIAL_BLAS.items() <= os.environ.items()
     # Imports make many objects and no garbage. Looking through them, then and at exit, is much of a short command.
-    gc.set_threshold(50_000)
+    gc.set_threshold(500_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(50_000))  # from the first collection on
     atexit.register(gc.freeze)
 
 

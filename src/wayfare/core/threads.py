@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
+from wayfare.core import process
 from wayfare.core.errors import InputError
 
 Item = TypeVar("Item")
@@ -69,7 +70,7 @@ def serial_blas() -> Iterator[None]:
     """The limit is the whole process's, so it is lifted only when the last thread that wanted it is done."""
     global _blas_users
     with _blas_lock:
-        if not _blas_users:
+        if not _blas_users and not process.blas_is_serial:
             _blas_limit.enter_context(_blas_libraries("scipy.linalg" in sys.modules).limit(limits=1))
         _blas_users += 1
     try:

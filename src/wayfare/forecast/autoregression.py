@@ -27,7 +27,10 @@ class ArmaModel:
 
     def paths(self, filled: Floats, errors: Floats, origins: Ints, horizon: int) -> Floats:
         """Origins by steps. An origin is the first row that is not known."""
-        return _paths(filled, errors, np.array(origins), horizon, self.lags, self.weights, self.error_weights)
+        memory = max(len(self.error_weights), self.lags.max(initial=0))
+        paths, (values, shocks) = np.empty((len(origins), horizon)), np.empty((2, memory + horizon))
+        _paths(filled, errors, np.array(origins), self.lags, self.weights, self.error_weights, values, shocks, paths)
+        return paths
 
 
 def fit_autoregression(values: Floats, periods: list[int], *, seasonal_lags: bool = True) -> tuple[ArmaModel, float]:
@@ -116,13 +119,19 @@ def _advance(values: Floats, errors: Floats, first: int, lags: Ints, weights: Fl
 
 @kernel
 def _paths(
-    filled: Floats, errors: Floats, origins: Ints, horizon: int, lags: Ints, weights: Floats, error_weights: Floats
-) -> Floats:
-    memory = len(error_weights)
-    for lag in lags:
-        memory = max(memory, lag)
-    paths = np.empty((len(origins), horizon))
-    values, shocks = np.empty(memory + horizon), np.empty(memory + horizon)
+    filled: Floats,
+    errors: Floats,
+    origins: Ints,
+    lags: Ints,
+    weights: Floats,
+    error_weights: Floats,
+    values: Floats,
+    shocks: Floats,
+    paths: Floats,
+) -> None:
+    """Fill `paths`. `values` and `shocks` are room for the rows that the model remembers, and then one path."""
+    horizon = paths.shape[1]
+    memory = len(values) - horizon
     for index in range(len(origins)):
         for place in range(memory):
             row = origins[index] - memory + place
@@ -133,4 +142,3 @@ def _paths(
         _advance(values, shocks, memory, lags, weights, error_weights)
         for step in range(horizon):
             paths[index, step] = values[memory + step]
-    return paths

@@ -22,7 +22,7 @@ class Perceptron:
     shortcut: Array | None = None
 
     @classmethod
-    def untrained(cls, widths: Sequence[int], random: np.random.Generator, *, shortcut: bool = False) -> Self:
+    def untrained(cls, widths: Sequence[int], random: "np.random.Generator", *, shortcut: bool = False) -> Self:
         """`widths` runs from inputs to outputs. The outputs start at zero."""
         layers = [random.normal(0, inputs**-0.5, (inputs + 1, outputs)) for inputs, outputs in pairwise(widths)]
         layers[-1][:] = 0
@@ -79,7 +79,7 @@ class Perceptron:
         self,
         inputs: Array,
         dropout: Sequence[float] = (),
-        random: np.random.Generator | None = None,
+        random: "np.random.Generator | None" = None,
         *,
         added: Array | None = None,
     ) -> list[Array]:
@@ -159,7 +159,7 @@ def _adam(weights: Array, gradient: Array, mean: Array, square: Array, rate: np.
         weights[at] = kept * weights[at] - rate * mean[at] / np.sqrt(square[at])
 
 
-def shuffled_batches(count: int, size: int, epochs: int, random: np.random.Generator) -> Iterator[Ints]:
+def shuffled_batches(count: int, size: int, epochs: int, random: "np.random.Generator") -> Iterator[Ints]:
     """Row numbers in batches of about `size`, each row once in each epoch."""
     for _ in range(epochs):
         yield from np.array_split(random.permutation(count), -(-count // size))

@@ -15,7 +15,7 @@ from wayfare.analysis.tables import MEASURES
 from wayfare.core.errors import NotEnoughDataError
 from wayfare.core.privacy import is_shareable
 from wayfare.core.types import PathLike
-from wayfare.report.cartography.picture import save_figure
+from wayfare.report.figure_files import save_figure
 from wayfare.report.page.palette import ACCENT, INK, PALE, WARM, colours
 from wayfare.report.print_style import PRINT_STYLE, PRINT_WIDTH_IN
 

@@ -17,7 +17,7 @@ from wayfare.compare.result import Comparison
 from wayfare.compare.stack import box_of
 from wayfare.core.types import Array, Bools, Floats, Ints, PathLike
 from wayfare.diary.summary import counted
-from wayfare.report.cartography.picture import save_figure
+from wayfare.report.figure_files import save_figure
 from wayfare.report.page.palette import INK, WARM, colours
 from wayfare.report.print_style import PRINT_STYLE, PRINT_WIDTH_IN
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from wayfare.core.errors import InputError
 from wayfare.core.types import Floats, PathLike
 from wayfare.maps.breaks.result import number_text
-from wayfare.report.cartography.picture import save_figure
+from wayfare.report.figure_files import save_figure
 from wayfare.report.page.palette import INK
 from wayfare.report.print_style import PRINT_WIDTH_IN
 

@@ -103,7 +103,6 @@ def _gain() -> pl.Expr:
     return _PAIR_GAIN + run - pl.min_horizontal(apart, shifted) - unlike - unseen
 
 
-@kernel
 def best_chain(
     first: Ints, last: Ints, logged_first: Ints, logged_last: Ints, gain: Floats, by_last: Ints, logged_count: int
 ) -> Ints:
@@ -111,6 +110,25 @@ def best_chain(
     count = len(gain)
     total, before = np.zeros(count + 1), np.empty(count, np.int64)  # index `count` is the empty chain
     tree = np.full(logged_count + 1, count)  # a Fenwick tree of the best finished chain up to each logged trip
+    chain = np.empty(count, np.int64)
+    return chain[: _link(first, last, logged_first, logged_last, gain, by_last, total, before, tree, chain)]
+
+
+@kernel
+def _link(
+    first: Ints,
+    last: Ints,
+    logged_first: Ints,
+    logged_last: Ints,
+    gain: Floats,
+    by_last: Ints,
+    total: Floats,
+    before: Ints,
+    tree: Ints,
+    chain: Ints,
+) -> int:
+    """Fill in the best chain that ends with each pairing, then the best `chain` of all, and give its length."""
+    count, logged_count = len(gain), len(tree) - 1
     finished, best = 0, count
     for pair in range(count):
         while last[by_last[finished]] < first[pair]:
@@ -129,8 +147,8 @@ def best_chain(
         total[pair] = total[before[pair]] + gain[pair]
         if total[pair] > total[best]:
             best = pair
-    chain, length = np.empty(count, np.int64), 0
+    length = 0
     while best != count:
         chain[length], best = best, before[best]
         length += 1
-    return chain[:length]
+    return length

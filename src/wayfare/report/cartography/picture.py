@@ -2,11 +2,9 @@
 
 import textwrap
 from functools import cache
-from pathlib import Path as FilePath
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.colors import to_rgba_array
@@ -17,8 +15,7 @@ from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 
 from wayfare.core.errors import InputError
-from wayfare.core.storage import atomic_file
-from wayfare.core.types import Floats, PathLike
+from wayfare.core.types import Floats
 from wayfare.report.cartography.ground import ground_labels, ground_marks
 from wayfare.report.cartography.sheet import (
     GROUND,
@@ -40,9 +37,7 @@ from wayfare.report.webmap.ground import strokes
 _SWATCH = 0.34
 _FULL_WIDTH = 7.2  # of a map on which a page unit counts as a pixel
 _LETTER = 0.0084  # inches that a letter takes, for each point of its size
-_FILE_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "wayfare", "pdf.fonttype": 42, "savefig.bbox": "standard"}
 _OTHER_SCRIPTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
-_UNDATED = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}  # the same map gives the same file
 
 
 class _Type(NamedTuple):
@@ -138,12 +133,6 @@ def _lay_out(
         y = _paragraph(page, margin, y, note, inner, sizes.note, color=SOFT)
     figure.set_size_inches(width, y + 0.55 * margin)
     return figure, frames
-
-
-def save_figure(figure: Figure, path: PathLike, *, dpi: int = 200, shared: bool = False) -> None:
-    """Atomically, with text kept as text in SVG and PDF."""
-    with atomic_file(path, shared=shared) as scratch, rc_context(_FILE_STYLE):
-        figure.savefig(scratch, dpi=dpi, metadata=_UNDATED.get(FilePath(path).suffix.lower()))
 
 
 def draw_frame(axes: Axes, height: float) -> None:

@@ -20,7 +20,8 @@ def publish(sheet: Sheet, path: PathLike | None, *, dpi: int = 200) -> "Figure |
 
         write_page(sheet, path)
         return None
-    from wayfare.report.cartography.picture import draw_sheet, save_figure
+    from wayfare.report.cartography.picture import draw_sheet
+    from wayfare.report.figure_files import save_figure
 
     figure = draw_sheet(sheet)
     if path is not None:
