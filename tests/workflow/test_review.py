@@ -64,6 +64,30 @@ def test_nobody_corrects_another_s_rows_and_a_refusal_saves_nothing(saved, rows,
     assert sorted(saved.rglob("*")) == before
 
 
+@pytest.mark.parametrize("trips", [[0], [0, 2]])
+def test_cuts_and_their_undoing_are_saved_with_their_fixes(saved, trips):
+    review, before, seen = Review(saved), wf.Diary.load(saved), []
+    fixes, rows = before.fixes, [row("trip", trip, "join") for trip in trips]
+    expected = wf.edit_diary(before, pl.DataFrame(rows))
+    made = review.correct("a", rows, meanwhile=seen.append)
+    assert wf.Diary.load(saved).fixes.equals(expected.fixes) and not expected.fixes.equals(fixes)
+    assert seen[0].trips.equals(review.of_person("a").trips)
+    for correction in reversed(made):
+        review.correct("a", [row("correction", correction, "undo")])
+    assert wf.Diary.load(saved).fixes.equals(fixes)
+
+
+def test_a_cut_whose_fixes_cannot_be_written_saves_nothing(saved, monkeypatch):
+    def full(*_):
+        raise OSError("No space left")
+
+    before = sorted(saved.rglob("*"))
+    monkeypatch.setattr("wayfare.diary.fix_store.write_parquet", lambda _, path: "fixes" in str(path.name) and full())
+    with pytest.raises(wf.WayfareError, match="No space left"):
+        Review(saved).correct("a", [row("trip", 0, "join")])
+    assert sorted(saved.rglob("*")) == before
+
+
 def test_a_correction_made_while_logs_are_added_is_kept(saved, fixes, monkeypatch):
     review, build = Review(saved), module.build_on
 

@@ -1,7 +1,7 @@
 """Applying corrections to a diary. They are kept in `diary.edits`, and each can be undone."""
 
 from collections.abc import Callable, Collection
-from functools import cached_property
+from functools import cached_property, partial
 
 import polars as pl
 
@@ -25,6 +25,8 @@ from wayfare.labels.recut import WorldNear, can_be_cut, with_cuts, without_cuts
 from wayfare.labels.resolve import resolve
 from wayfare.workflow.surroundings import choose_world, ground_of
 from wayfare.world.world import World
+
+OnRecut = Callable[[Diary], None]
 
 _EDITS = schemas.DIARY["edits"]
 
@@ -53,8 +55,13 @@ class OwnWorld:
         return self.whole and self.whole.near(*ground_of(fixes))
 
 
-def correct(diary: Diary, rows: pl.DataFrame, source: str | None, world_near: WorldNear) -> Diary:
-    """`edit_diary` for rows that `read_edits` has checked."""
+def correct(
+    diary: Diary, rows: pl.DataFrame, source: str | None, world_near: WorldNear, on_recut: OnRecut = lambda _: None
+) -> Diary:
+    """`edit_diary` for rows that `read_edits` has checked.
+
+    `on_recut` sees the person's diary after each cut that is made or undone, before its labels are resolved.
+    """
     is_erasing = pl.col("field").is_in(ERASING)
     people = rows.filter(is_erasing).unique("id", keep="last", maintain_order=True)
     known = [*diary.people["user_id"], *erased_among(diary.info, people["id"])]
@@ -69,7 +76,8 @@ def correct(diary: Diary, rows: pl.DataFrame, source: str | None, world_near: Wo
             diary = _confirmed(diary, some, source)
         elif some.select(alone).item(0, 0):
             try:
-                diary = _of_person(diary, some, _undone if some["field"][0] == "undo" else _cut, world_near)
+                change = _undone if some["field"][0] == "undo" else _cut
+                diary = _of_person(diary, some, partial(change, world_near=world_near, on_recut=on_recut))
             except InputError as error:
                 raise RowError(str(error), some["row"][0], source) from None
         else:
@@ -126,21 +134,20 @@ def _confirmed(diary: Diary, rows: pl.DataFrame, source: str | None) -> Diary:
     return resolve(_logged(diary.replace(cuts=cuts), pl.concat([rows, edits])))
 
 
-def _of_person(
-    diary: Diary, row: pl.DataFrame, change: Callable[[Diary, pl.DataFrame, WorldNear], Diary], world_near: WorldNear
-) -> Diary:
+def _of_person(diary: Diary, row: pl.DataFrame, change: Callable[[Diary, pl.DataFrame], Diary]) -> Diary:
     row = _numbered(row, diary)
     if diary.people.height == 1:
-        return change(diary, row, world_near)
-    return diary.with_person(change(diary.of_people(row["user_id"][0]), row, world_near))
+        return change(diary, row)
+    return diary.with_person(change(diary.of_people(row["user_id"][0]), row))
 
 
-def _cut(diary: Diary, row: pl.DataFrame, world_near: WorldNear) -> Diary:
+def _cut(diary: Diary, row: pl.DataFrame, world_near: WorldNear, on_recut: OnRecut) -> Diary:
     if not can_be_cut(diary):
         raise InputError("only a diary with logs can be cut anew. Correct a survey's times in its own table")
     correction_id, field, value = row.select("correction_id", "field", "value").row(0)
     cuts = cuts_of(diary, *row.select("target", "id", "field", "value").row(0))
     after = _logged(with_cuts(diary, cuts, correction_id, world_near), row)
+    on_recut(after)
     labels = [_modes_carried(diary, after)]
     if field == "add_trip" and (mode := mode_of_new_trip(value)):
         added = after.trips.filter(pl.col("started_at").to_physical() == cuts[0].start)
@@ -173,7 +180,7 @@ def _modes_carried(before: Diary, after: Diary) -> pl.DataFrame:
     )
 
 
-def _undone(diary: Diary, row: pl.DataFrame, world_near: WorldNear) -> Diary:
+def _undone(diary: Diary, row: pl.DataFrame, world_near: WorldNear, on_recut: OnRecut) -> Diary:
     undone = row["id"][0]
     is_other = pl.col("correction_id").ne_missing(undone)
     fields = diary.edits.filter(~is_other)["field"]
@@ -185,6 +192,7 @@ def _undone(diary: Diary, row: pl.DataFrame, world_near: WorldNear) -> Diary:
     edits = diary.edits.filter(is_other)
     if is_cut:
         diary = without_cuts(diary.replace(edits=edits), undone, world_near)
+        on_recut(diary)
     elif is_merge:
         diary = unmerged(uncorrected(diary), undone)
     diary = diary.replace(edits=edits, cuts=diary.cuts.filter(is_other), displaced=diary.displaced.filter(is_other))

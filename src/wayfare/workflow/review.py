@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import replace
 from datetime import datetime
@@ -24,6 +25,8 @@ from wayfare.workflow.building import build_on, settings_of
 from wayfare.workflow.correcting import OwnWorld, correct
 from wayfare.workflow.run_folder import RunFolder
 from wayfare.workflow.study import diary_in
+
+_WriteFixes = Callable[[FixStore], None]
 
 _COLUMNS = ("target", "id", "field", "value")
 
@@ -71,11 +74,17 @@ class Review:
         return next_questions(self.of_person(user_id), count)
 
     def correct(
-        self, user_id: str, rows: Iterable[Mapping[str, Any]], *, check: Callable[[Diary], None] | None = None
+        self,
+        user_id: str,
+        rows: Iterable[Mapping[str, Any]],
+        *,
+        check: Callable[[Diary], None] | None = None,
+        meanwhile: Callable[[Diary], None] | None = None,
     ) -> list[int]:
         """Apply one person's corrections, all or none, and give their ids.
 
-        `check` sees the very diary that they are then applied to, and may raise to refuse them.
+        `check` sees the very diary that they are then applied to, and may raise to refuse them. `meanwhile` sees the
+        person's corrected diary on another thread while it is saved, and must not read its fixes.
         """
         cells = [[None if row.get(name) is None else str(row[name]) for name in _COLUMNS] for row in rows]
         if not cells:
@@ -84,16 +93,26 @@ class Review:
         if table["field"].is_in(ERASING).any():
             raise InputError("People are deleted and restored with `wayfare edit`.")
         made: list[int] = []
+        shown: list[Future[None]] = []
 
-        def change(diary: Diary) -> Diary:
+        def change(diary: Diary, write_fixes: _WriteFixes) -> Diary:
+            def on_recut(person: Diary) -> None:
+                if table.height == 1:  # no other cut can follow
+                    write_fixes(FixStore.combine([diary.stores["fixes"].without(user_id), person.stores["fixes"]]))
+
             before = self.of_person(user_id)
             if check:
                 check(before)
-            after = correct(before, table, None, self._world.near)
+            after = correct(before, table, None, self._world.near, on_recut)
+            if meanwhile:
+                shown.append(beside.submit(meanwhile, after))
             made.extend(sorted(set(after.edits["correction_id"]) - set(before.edits["correction_id"])))
             return diary.with_person(after)
 
-        self._update(change)
+        with ThreadPoolExecutor(1) as beside:
+            self._update(change)
+        for view in shown:
+            view.result()
         return made
 
     def append(self, fixes: TableLike) -> None:
@@ -103,7 +122,7 @@ class Review:
         def grown(diary: Diary, some: pl.DataFrame) -> Diary:
             return build_on(diary, some, settings_of(diary), self._world.whole, exact_ids=True)
 
-        def change(diary: Diary) -> Diary:
+        def change(diary: Diary, _: _WriteFixes) -> Diary:
             if diary is before:
                 return after
             if diary.info != before.info or not diary.people["number"].equals(before.people["number"]):
@@ -130,14 +149,22 @@ class Review:
         if (world := OwnWorld(self._diary)).files != self._world.files:
             self._world = world
 
-    def _update(self, change: Callable[[Diary], Diary]) -> None:
-        """Readers go on with the old diary until the new one is whole. Only the tables that changed are written."""
+    def _update(self, change: Callable[[Diary, _WriteFixes], Diary]) -> None:
+        """Readers go on with the old diary until the new one is whole. Only the tables that changed are written.
+
+        `change` may hand over the new diary's fixes as soon as it has them, to be written while it works on.
+        """
         run = RunFolder.around(self.path)
         with self._writing, run.locked() if run else nullcontext(), ExitStack() as switching:
-            with drafting(self.path, KIND, wait_s=WAIT_S) as draft:
-                before = self.diary
-                after = change(before)
-                draft.meta.update(after.write_tables(draft.data, (self._saved, before)))
+            with drafting(self.path, KIND, wait_s=WAIT_S) as draft, ThreadPoolExecutor(1) as beside:
+                before, begun = self.diary, list[Future[None]]()
+                after = change(before, lambda fixes: begun.append(beside.submit(fixes.write, draft.data, "fixes")))
+                rest = after.replace()
+                if begun:
+                    del rest.stores["fixes"]
+                draft.meta.update(rest.write_tables(draft.data, (self._saved, before)))
+                for writing in begun:
+                    writing.result()
                 switching.enter_context(self._reading)
             # If another process has saved already, the next reader finds that out.
             saved = replace(self._saved, data=draft.data, meta=draft.meta, version=FORMAT_VERSION)

@@ -157,13 +157,17 @@ def _add_corrections(app: FastAPI, review: Review) -> None:
             if day and corrections.seen:
                 check_seen(Timeline(diary), day, corrections.seen)
 
+        def show(diary: Diary) -> None:
+            timeline = Timeline(diary)
+            views["day"] = day and _day(review, timeline, day_to_open(timeline.days, day), lines=False)
+            views["spread"] = spread_view(before[-1], timeline)
+
+        views: Row = {}
         try:
-            ids = review.correct(user_id, rows, check=check)
+            ids = review.correct(user_id, rows, check=check, meanwhile=show)
         except StaleError as error:
             raise HTTPException(409, str(error)) from None
-        timeline = _timeline(review, user_id)
-        shown = day and _day(review, timeline, day_to_open(timeline.days, day), lines=False)
-        return as_json({"ids": ids, "day": shown, "spread": spread_view(before[-1], timeline)})
+        return as_json({"ids": ids, **views})
 
 
 def _check_known(review: Review, user_id: str) -> None:
