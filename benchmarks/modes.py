@@ -1,6 +1,6 @@
 """Modes from raw fixes and default settings, by travel time, on MobilityNet, GeoLife and the simulated town.
 
-python benchmarks/modes.py [mobilitynet] [geolife] [town]
+python benchmarks/modes.py [mobilitynet] [geolife] [town] [sparse] [fleets]
 """
 
 import sys
@@ -65,7 +65,32 @@ def town():
             report(f"Town, {given}", simulated.diary.legs, wf.build_diary(simulated.fixes, **options).legs)
 
 
+def sparse():
+    """The held-out logs, with all but the first fix of every few minutes left out."""
+    fixes, truth = MODES.geolife(outside_data("geolife"))
+    is_odd = pl.col("user_id").cast(pl.Int64) % 2 == 1
+    phones = wf.read_fixes(DATA / "mobilitynet/fixes.parquet")
+    held_out = pl.col("user_id").is_in(phones["user_id"].unique().sort().to_list()[1::2])
+    for name, logs, legs in (
+        ("GeoLife", fixes.filter(is_odd), truth.filter(is_odd)),
+        ("MobilityNet", phones.filter(held_out), MODES.read(DATA / "mobilitynet/legs.csv").filter(held_out)),
+    ):
+        for minutes in 1, 3, 5, 10:
+            kept = logs.filter((pl.col("time").dt.epoch("s") // (60 * minutes)).diff().ne_missing(0))
+            report(f"{name}, a fix in {minutes} min", legs, wf.build_diary(kept).legs)
+
+
+def fleets():
+    """Taxis with nothing to say that they are. The even ones of T-Drive were used for tuning."""
+    odd = [file for file in outside_data("tdrive").iterdir() if int(file.stem) % 2]
+    for name, logs in ("T-Drive's odd taxis", odd), ("San Francisco's", DATA / "cabs/cabs.parquet"):
+        diary = wf.build_diary(wf.read_fixes(logs))
+        by_car = diary.legs.filter(mode="car")["distance_m"].sum() / diary.legs["distance_m"].sum()
+        print(f"{name}: {diary.people['is_vehicle'].mean():.0%} are vehicles, and {by_car:.0%} of the km by car")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", wf.WayfareWarning)
-    for part in sys.argv[1:] or ["mobilitynet", "geolife", "town"]:
-        {"mobilitynet": mobilitynet, "geolife": geolife, "town": town}[part]()
+    parts = {part.__name__: part for part in (mobilitynet, geolife, town, sparse, fleets)}
+    for part in sys.argv[1:] or parts:
+        parts[part]()

@@ -104,7 +104,7 @@ def fit(name, batches, truth):
     print(f"{name}: {len(total):,} examples, {len(features)} features, {right / total.sum():.1%} right on them")
 
 
-def main(people=8000):
+def main(people=12_000):
     simulated = journeys(people=int(people))
     fixes, where = group_people(simulated.fixes)
     batches = [take_batch(fixes, some) for some in plan_batches(where.with_row_index("number"), 4_000_000)]

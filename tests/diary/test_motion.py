@@ -108,3 +108,13 @@ def test_rides_on_one_route_lend_each_other_their_modes(seed):
     expected = (lent @ belief / usual + 1.5) / (lent.sum(axis=1, keepdims=True) + 1.5)
     keys = ends.sum(axis=(1, 2))
     np.testing.assert_allclose(by_route(belief, weight, usual, frozen(ends), seconds, keys, keys.argsort()), expected)
+
+
+@pytest.mark.parametrize(("step_s", "silent_s"), [(10, 200 + 900), (60, 200 + 900), (200, 900)])
+def test_a_step_is_a_silence_only_if_it_is_long_for_its_log(step_s, silent_s):
+    seconds = np.cumsum([step_s] * 15 + [200, 900] + [step_s] * 15)
+    lat, lon = shifted(10.0, 20.0, 10.0 * seconds, 0.0 * seconds)
+    track = Track.of(frozen(seconds * SECOND, np.int64), frozen(lat), frozen(lon), np.array([0, len(lat)]))
+    ends = {"origin_lat": lat[0], "origin_lon": lon[0], "destination_lat": lat[-1], "destination_lon": lon[-1]}
+    steps = Steps.of(track, pl.DataFrame({"start": track.clock[0], "end": track.clock[-1], **ends}))
+    assert describe(steps, np.array([0]), steps.offsets[1:] - 1)["silent_s"] == silent_s

@@ -142,3 +142,27 @@ def test_a_vehicle_for_hire_has_one_mode_and_no_home():
     assert set(diary.legs["mode"]) == {"car"}
     assert diary.legs.height == diary.trips.height
     assert diary.places["role"].is_null().all()
+
+
+def working_week(spots, step_s, hours):
+    """Ten-minute halts between runs to these spots, for so many hours a day."""
+    log, spots = Log(step_s=step_s), iter(spots)
+    for day in range(5):
+        began = log.rows[-1][0]
+        while log.rows[-1][0] - began < hours * 3600:
+            log.go(*next(spots), 6).stay(10)
+        log.go(0, 0, 6).until(24 * day + 24)
+    return wf.build_diary(log.fixes())
+
+
+@pytest.mark.parametrize("step_s", [60, 180, 300])
+def test_a_taxi_that_is_seldom_heard_from_is_a_car(step_s):
+    diary = working_week(np.random.default_rng(0).uniform(-9000, 9000, (200, 2)), step_s, hours=7.5)
+    assert diary.people["is_vehicle"].all()
+    assert set(diary.legs["mode"]) == {"car"}
+
+
+def test_as_many_hours_between_two_spots_make_no_vehicle():
+    diary = working_week([(9000, 0), (0, 0)] * 100, 180, hours=7.5)
+    assert not diary.people["is_vehicle"].any()
+    assert "home" in diary.places["role"]

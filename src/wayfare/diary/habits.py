@@ -12,6 +12,7 @@ from wayfare.core.schemas import MODES
 from wayfare.core.types import Floats, Ints
 from wayfare.diary.likeness import SAME_SPOT_M, apart_m, ends_of, same_route, seconds_of, with_like_labels
 from wayfare.diary.modes import coarse_modes
+from wayfare.diary.roaming import roamers
 from wayfare.diary.tables import DiaryTables
 from wayfare.learn.perceptron import normalised
 
@@ -24,13 +25,18 @@ _USUAL_RIDES, _USUAL_ON_A_ROUTE = 12.0, 1.5  # how many of a person's own rides 
 _GIVEN_RIDES, _FULL_RIDE_S = 4.0, 600.0  # a given label counts as several rides, and a short ride as less than one
 _OVERLAP = 0.7  # a person's route, last ride and usual modes tell partly the same story
 _MOST_COMPARED = 400
+_OF_ROAMERS = np.where(np.isin(MODES, ("bus", "train")), 0.05, 1)  # those keep to their lines
 _SOFTENING, _SLIP = 1.25, 0.02  # real travel is less tidy than simulated travel
 
 
 def with_evidence(legs: pl.DataFrame, diary: DiaryTables) -> pl.DataFrame:
-    """The legs with their `evidence`, null where there is none, and whether their person `is_vehicle`."""
-    evidence = diary.evidence.join(diary.people.select("user_id", "is_vehicle"), on="user_id", how="left")
-    columns = ("leg_id", *MODES, pl.col("^(origin|destination)_(lat|lon)$"), "inner_points", "is_vehicle")
+    """The legs with their `evidence`, null where there is none, and whether their person `is_vehicle` and `roams`."""
+    people = diary.people.select("user_id", "is_vehicle", roams=False)
+    if (vehicles := people.filter("is_vehicle")).height:
+        roaming = roamers(diary.trips.join(vehicles, on="user_id", how="semi"))
+        people = people.with_columns(roams=pl.col("user_id").is_in(roaming.implode()))
+    evidence = diary.evidence.join(people, on="user_id", how="left")
+    columns = ("leg_id", *MODES, pl.col("^(origin|destination)_(lat|lon)$"), "inner_points", "is_vehicle", "roams")
     return legs.join(evidence.select(columns), on="leg_id", how="left", maintain_order="left")
 
 
@@ -52,13 +58,15 @@ def weighed_chances(legs: pl.DataFrame) -> Floats:
     chances, people = with_like_labels(chances, codes, legs), run_offsets(legs["user_id"])
     for person in legs["is_vehicle"].gather(people[:-1]).arg_true():
         theirs = slice(people[person], people[person + 1])
-        chances[theirs] = _one_mode(chances[theirs], codes[theirs], legs["distance_m"][theirs].to_numpy())
+        metres, roams = legs["distance_m"][theirs].to_numpy(), legs["roams"][int(people[person])]
+        chances[theirs] = _one_mode(chances[theirs], codes[theirs], metres, roams)
     return np.asarray(chances)
 
 
-def _one_mode(chances: Floats, given: Ints, metres: Floats) -> Floats:
+def _one_mode(chances: Floats, given: Ints, metres: Floats, roams: bool) -> Floats:
     """A vehicle is what it is said to be, or else what most of its travel looks like; the surer the more there is."""
     shares = np.average(chances, axis=0, weights=np.minimum(metres, 20_000) + 1)
+    shares = normalised(shares * _OF_ROAMERS) if roams else shares
     if (given >= 0).any():
         return normalised(np.bincount(given[given >= 0], minlength=len(MODES)) + _SLIP * shares)
     return (1 - _SLIP) * normalised(shares ** min(np.sqrt(len(chances)), 10)) + _SLIP * shares

@@ -13,8 +13,8 @@ from wayfare.core.kernels import kernel
 from wayfare.core.localtime import MINUTE
 from wayfare.core.types import Array, Ints
 from wayfare.diary.defaults import default_network
-from wayfare.diary.segment.motion import SILENT_S, beside, describe, is_steady_walk, scaled
-from wayfare.diary.segment.steps import EAST, METRES, NORTH, SECONDS, SMOOTH_SPEED, Steps
+from wayfare.diary.segment.motion import beside, describe, is_steady_walk, scaled
+from wayfare.diary.segment.steps import EAST, IS_SILENT, METRES, NORTH, SECONDS, SMOOTH_SPEED, Steps
 
 _SLOW, _FAST, _UNSEEN = range(3)
 _WALKING_SPEED = 2.3
@@ -111,7 +111,7 @@ def _classify_steps(motion: Array, offsets: Ints, states: Array) -> None:
     for trip in range(len(offsets) - 1):
         first, last = offsets[trip], offsets[trip + 1] - 1
         for at in range(first, last):
-            unseen = motion[at, SECONDS] > SILENT_S and motion[at, METRES] > _UNSEEN_M
+            unseen = motion[at, IS_SILENT] > 0 and motion[at, METRES] > _UNSEEN_M
             states[at] = _FAST if motion[at, SMOOTH_SPEED] > _WALKING_SPEED else _UNSEEN if unseen else _SLOW
         states[last] = -1
         for kind in _FAST, _SLOW:

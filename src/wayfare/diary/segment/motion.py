@@ -6,9 +6,8 @@ import numpy as np
 
 from wayfare.core.kernels import formula, kernel
 from wayfare.core.types import Array, Floats, Ints
-from wayfare.diary.segment.steps import EAST, METRES, NORTH, SECONDS, SMOOTH_SPEED, Steps
+from wayfare.diary.segment.steps import EAST, IS_SILENT, METRES, NORTH, SECONDS, SMOOTH_SPEED, Steps
 
-SILENT_S = 150.0  # a longer step shows nothing of the motion within it
 _STILL, _GOING = 1.0, 2.5  # a halt begins below the first speed, and ends above the second
 _STANDING = 0.6  # of headway, at a span's ends
 _HOP_M, _HOP_S = 50.0, 60.0  # length is measured in such hops, or jitter would add to it
@@ -145,7 +144,7 @@ def _count_speeds(motion: Array, first: int, last: int, counts: Floats) -> tuple
         if hop_east**2 + hop_north**2 >= _HOP_M**2 or hop_s >= _HOP_S or at == last - 1:
             metres += length if hop_s == took or length > 1000 else np.sqrt(hop_east**2 + hop_north**2)
             hop_east = hop_north = hop_s = 0.0
-        if took > SILENT_S:
+        if motion[at, IS_SILENT]:
             silent_s, silent_m = silent_s + took, silent_m + length
         else:
             top = max(top, smooth)
@@ -163,7 +162,7 @@ def _count_quick_changes(motion: Array, first: int, last: int, counts: Floats) -
     for at in range(first + 1, last):
         took, earlier_s = motion[at, SECONDS], motion[at - 1, SECONDS]
         length, earlier_m = motion[at, METRES], motion[at - 1, METRES]
-        if max(took, earlier_s) > SILENT_S:
+        if motion[at, IS_SILENT] or motion[at - 1, IS_SILENT]:
             continue
         speed, earlier = length / took, earlier_m / earlier_s
         if max(speed, earlier) > _GOING:
@@ -183,7 +182,7 @@ def _count_slow_changes(motion: Array, first: int, last: int, counts: Floats) ->
     metres = seconds = speed_before = surges = 0.0
     for at in range(first, last):
         took = motion[at, SECONDS]
-        if took > SILENT_S:
+        if motion[at, IS_SILENT]:
             east = north = east_before = north_before = metres = seconds = speed_before = 0.0
             continue
         east, north = east + motion[at, EAST], north + motion[at, NORTH]

@@ -10,13 +10,16 @@ from wayfare.core.geodesy import distance_m, east_scale, offset_m
 from wayfare.core.kernels import frozen, kernel, spanned
 from wayfare.core.localtime import SECOND
 from wayfare.core.types import Array, Floats, Ints
+from wayfare.diary.flags import SILENCE
 from wayfare.diary.segment.track import Track
 
 _STEP = 8 * SECOND
 _FLAT_M = 5000.0  # a longer step is measured on the sphere
 _SMOOTHING = 20 * SECOND  # either side of a step
 _CADENCE_STEPS = 6  # either side of a trip's ends
-SECONDS, METRES, EAST, NORTH, SMOOTH_SPEED = range(5)
+# A longer step is a silence, as in a tunnel, unless it is no more than the log's own cadence.
+_SILENT_S, _SILENT_CADENCES = 150.0, 1.8
+SECONDS, METRES, EAST, NORTH, SMOOTH_SPEED, IS_SILENT = range(6)
 NO_LABELS = frozen(np.empty(0), np.int32)
 
 
@@ -45,14 +48,15 @@ class Steps:
         inside = rows[:, 1] - rows[:, 0]
         most = 2 * len(spans) + (inside if len(labels) else np.minimum(inside, np.diff(spans)[:, 0] // _STEP)).sum()
         clock, lat, lon, given = np.empty(most, np.int64), np.empty(most), np.empty(most), np.empty(most, np.int32)
-        motion = np.empty((most, 5), np.float32)
+        motion = np.empty((most, IS_SILENT + 1), np.float32)
         offsets = np.zeros(len(spans) + 1, np.int64)
         _thin(track.clock, track.lat, track.lon, labels, spans, ends, rows, clock, lat, lon, given, offsets)
-        _measure(clock, lat, lon, offsets, motion)
+        cadence_s = _cadence_s(track, rows)
+        _measure(clock, lat, lon, offsets, np.clip(_SILENT_CADENCES * cadence_s, _SILENT_S, SILENCE / SECOND), motion)
         used = slice(offsets[-1])
         shifts = track.shifts[track.person_at(spans[:, 0])]
         points = clock[used], lat[used], lon[used], motion[used], given[used]
-        return cls(*points, offsets, shifts, _cadence_s(track, rows))
+        return cls(*points, offsets, shifts, cadence_s)
 
     def trip_of(self, points: Ints) -> Ints:
         return np.searchsorted(self.offsets, points, side="right") - 1
@@ -105,7 +109,7 @@ def _thin(
 
 
 @kernel
-def _measure(clock: Ints, lat: Floats, lon: Floats, offsets: Ints, motion: Array) -> None:
+def _measure(clock: Ints, lat: Floats, lon: Floats, offsets: Ints, silent_s: Floats, motion: Array) -> None:
     for trip in range(len(offsets) - 1):
         first, last = offsets[trip], offsets[trip + 1] - 1
         scale, scale_lat = east_scale(lat[first]), lat[first]
@@ -118,6 +122,7 @@ def _measure(clock: Ints, lat: Floats, lon: Floats, offsets: Ints, motion: Array
                 metres = distance_m(lat[at], lon[at], lat[at + 1], lon[at + 1])
             motion[at, SECONDS], motion[at, METRES] = (clock[at + 1] - clock[at]) / SECOND, metres
             motion[at, EAST], motion[at, NORTH] = east, north
+            motion[at, IS_SILENT] = motion[at, SECONDS] > silent_s[trip]
         motion[last] = 0
 
         # Headway over a sliding window: jitter cancels out of it.

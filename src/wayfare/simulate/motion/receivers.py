@@ -11,7 +11,8 @@ from wayfare.simulate.motion.kinematics import OPEN, SHIELDED, TUNNEL
 from wayfare.simulate.motion.vehicles import Random, between
 
 TIME, EAST, NORTH, SKY = range(4)
-_RATES_S = {3: 0.3, 5: 0.16, 10: 0.1, 15: 0.09, 30: 0.15, 60: 0.1, 120: 0.04, 300: 0.03, 1200: 0.03}
+_RATES_S = {3: 0.23, 5: 0.12, 10: 0.08, 15: 0.07, 30: 0.14, 60: 0.14, np.inf: 0.22}
+_SPARSE_S = 80, 1300  # of the last of those
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Receiver:
     @classmethod
     def draw(cls, rng: Random) -> Self:
         moving_s = float(rng.choice(list(_RATES_S), p=list(_RATES_S.values())))
+        moving_s = min(moving_s, between(rng, *_SPARSE_S))
         networked, sleeps = rng.random() < 0.3, moving_s <= 60 and rng.random() < 0.6
         return cls(
             moving_s=moving_s,
