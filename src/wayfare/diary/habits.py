@@ -16,7 +16,7 @@ from wayfare.diary.roaming import roamers
 from wayfare.diary.tables import DiaryTables
 from wayfare.learn.perceptron import normalised
 
-_WALK = MODES.index("walk")
+_WALK, _CAR, _ON_LINES = MODES.index("walk"), MODES.index("car"), [MODES.index("bus"), MODES.index("train")]
 # In the order of MODES: the shares of the rides that the network learned from; and the chance that a ride which starts
 # where the last one ended is by the same means.
 _USUAL = np.array([1e-9, 0.2, 0.27, 0.32, 0.2, 0.005, 0.005])
@@ -25,7 +25,7 @@ _USUAL_RIDES, _USUAL_ON_A_ROUTE = 12.0, 1.5  # how many of a person's own rides 
 _GIVEN_RIDES, _FULL_RIDE_S = 4.0, 600.0  # a given label counts as several rides, and a short ride as less than one
 _OVERLAP = 0.7  # a person's route, last ride and usual modes tell partly the same story
 _MOST_COMPARED = 400
-_OF_ROAMERS = np.where(np.isin(MODES, ("bus", "train")), 0.05, 1)  # those keep to their lines
+_NOT_ON_A_LINE = 0.95  # what moves like a bus or a train, but roams, is a car
 _SOFTENING, _SLIP = 1.25, 0.02  # real travel is less tidy than simulated travel
 
 
@@ -51,7 +51,10 @@ def weighed_chances(legs: pl.DataFrame) -> Floats:
     weights = np.where(codes[rows] < 0, (1 - own[rows, _WALK]) * np.minimum(seconds / _FULL_RIDE_S, 1), _GIVEN_RIDES)
     chances, ridden = own.copy(), own[rows] * (np.arange(len(MODES)) != _WALK)
     places, offsets = ends_of(rides), run_offsets(rides["user_id"])
-    chances[rows] = _weigh(ridden, codes[rows], weights, places, seconds, offsets) * (1 - own[rows, _WALK, None])
+    beliefs = _weigh(ridden, codes[rows], weights, places, seconds, offsets)
+    unseen = np.flatnonzero(legs["inner_points"].to_numpy()[rows] == 0)
+    beliefs[unseen] = normalised(np.sqrt(beliefs[unseen]))  # two ends and a time say less of real rides than of ours
+    chances[rows] = beliefs * (1 - own[rows, _WALK, None])
     chances[rows, _WALK] = own[rows, _WALK]
 
     chances = (1 - _SLIP) * normalised(chances ** (1 / _SOFTENING)) + _SLIP * normalised(own**0.2)
@@ -66,7 +69,11 @@ def weighed_chances(legs: pl.DataFrame) -> Floats:
 def _one_mode(chances: Floats, given: Ints, metres: Floats, roams: bool) -> Floats:
     """A vehicle is what it is said to be, or else what most of its travel looks like; the surer the more there is."""
     shares = np.average(chances, axis=0, weights=np.minimum(metres, 20_000) + 1)
-    shares = normalised(shares * _OF_ROAMERS) if roams else shares
+    shares[_WALK] = 0
+    shares = normalised(shares)
+    if roams:
+        shares[_CAR] += _NOT_ON_A_LINE * shares[_ON_LINES].sum()
+        shares[_ON_LINES] *= 1 - _NOT_ON_A_LINE
     if (given >= 0).any():
         return normalised(np.bincount(given[given >= 0], minlength=len(MODES)) + _SLIP * shares)
     return (1 - _SLIP) * normalised(shares ** min(np.sqrt(len(chances)), 10)) + _SLIP * shares
