@@ -11,6 +11,7 @@ from pathlib import Path
 import numba
 
 from wayfare.core import kernels
+from wayfare.predict.destination import DestinationModel
 from wayfare.simulate import town
 from wayfare.workflow import compiling
 from wayfare.workflow.demo import run_demo
@@ -46,6 +47,7 @@ def main(at):
         "diary": called_by(lambda: make_diary(logs, at / "plain")),
         "osm": called_by(lambda: make_diary(logs, at / "mapped", osm=osm)),
         "gtfs": called_by(lambda: make_diary(logs, at / "timed", osm=osm, gtfs=gtfs)),
+        "destination": called_by(lambda: DestinationModel().fit(place.diary)),
         "models": called_by(lambda: run(logs, at / "run")),
         "demo": called_by(lambda: run_demo(at / "demo")),
     }

@@ -52,6 +52,12 @@ def test_a_call_waits_for_the_helper_and_compiles_later_kernels_meanwhile(sums):
     assert not kernels.waits
 
 
+def test_a_helper_finishes_the_kernel_that_it_has_begun_and_no_more(sums):
+    with compiling.compiling_ahead("sums"):
+        time.sleep(0.1)
+    assert [kernels.is_compiled(each) for each in sums] == [True, False, False, False]
+
+
 @pytest.mark.parametrize("fault", ["dies", "cannot start"])
 def test_a_helper_that_fails_costs_nothing(sums, monkeypatch, fault):
     if fault == "dies":
@@ -87,6 +93,7 @@ def test_no_helper_starts_for_another_job_one_thread_or_a_full_cache(sums, monke
     assert not is_helped("sums")
     source = tmp_path / "sums.py"
     source.write_text(source.read_text() + "# upgraded\n")
+    monkeypatch.setattr(compiling, "_COMMAND", ("-c", ""))
     assert is_helped("sums")
 
 

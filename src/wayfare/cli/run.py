@@ -48,7 +48,7 @@ def command(
     from wayfare.workflow.compiling import compiling_ahead
     from wayfare.workflow.main_job import run
 
-    with compiling_ahead(*diary_jobs(context.params), "models"):
+    with compiling_ahead(*diary_jobs(context.params), "destination", "models"):
         result = run(logs, output, seed=seed, **diary_options(context.params))
     print_run(result, as_json=as_json)
 

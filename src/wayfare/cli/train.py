@@ -35,6 +35,7 @@ def command(
     """
     from wayfare.core.storage import check_replaceable
     from wayfare.diary.model import Diary
+    from wayfare.workflow.compiling import compiling_ahead
     from wayfare.workflow.models import model_class
 
     extra = {"pois": pois, "poi_column": poi_column} if pois else {}
@@ -48,7 +49,7 @@ def command(
         **options.osm_for(task, osm),
     )
     check_replaceable(output, f"{task} model")
-    with progress(f"Training the {task} model"):
+    with compiling_ahead(task), progress(f"Training the {task} model"):
         model.fit(Diary.load(diary), **extra).save(output)
     if as_json:
         print_json({"task": task, "method": method, "model": output})

@@ -30,7 +30,7 @@ _COMMAND = ("-P", "-c", f"import wayfare.core.process as p; p.claim(); from {__n
 
 @contextmanager
 def compiling_ahead(*jobs: str) -> Iterator[None]:
-    """Around work that includes these jobs of the list: "diary", "osm", "gtfs", "models" or "demo"."""
+    """Around work that includes these jobs of the list: "diary", "osm", "gtfs", "destination", "models" or "demo"."""
     most = min(thread_count() - 1, _MOST_HELPERS) if sys.executable else 0
     wanted = {name: _kernel(name) for job, name, _ in listed() if most and job in jobs}
     missing = {name: kernel for name, kernel in wanted.items() if kernel and not kernels.is_compiled(kernel)}
@@ -50,6 +50,7 @@ def compiling_ahead(*jobs: str) -> Iterator[None]:
             stack.callback(kernels.waits.clear)
             kernels.waits.update({missing[name]: partial(_wait_for, task, tasks) for name, task in tasks.items()})
         yield
+        pool.shutdown(cancel_futures=True)  # one that is killed between Numba's two writes may leave old code in force
 
 
 def serve() -> None:

@@ -16,6 +16,8 @@ from wayfare.workflow.main_job import Run, finish_run
 from wayfare.workflow.reports import report_diary
 from wayfare.workflow.run_folder import RunFolder
 
+_JOBS = ("diary", "osm", "gtfs", "destination", "models", "demo")
+
 
 def run_demo(output: PathLike, *, seed: int = 0) -> Run:
     """What `run` writes, for simulated logs, with the town's map and timetable, and one resident's own page."""
@@ -23,7 +25,7 @@ def run_demo(output: PathLike, *, seed: int = 0) -> Run:
     folder.check(folder.person_page)
     osm, gtfs = folder.path / "simulated-town.osm.pbf", folder.path / "simulated-town-gtfs.zip"
     _check_ours(folder, osm, gtfs)
-    with compiling_ahead("diary", "osm", "gtfs", "models", "demo"), scratch_folder(folder.path) as scratch:
+    with compiling_ahead(*_JOBS), scratch_folder(folder.path) as scratch:
         with progress("Simulating a town"):
             place = town(days=21, seed=seed)
         place.write_osm(scratch / osm.name)
