@@ -1,4 +1,6 @@
-"""Tables, matrices and measures: python benchmarks/analysis.py [measures] [motion] [million] [coverage] [shares]
+"""Tables, matrices and measures.
+
+python benchmarks/analysis.py [measures] [motion] [million] [coverage] [shares] [taxis]
 
 `measures`, `motion` and `shares` need GeoLife; give a saved diary of it in $GEOLIFE_DIARY to skip building one.
 Times are CPU seconds, the least of several calls.
@@ -329,7 +331,13 @@ def shares():
             print(f"{name} people, {some.height:,} trips, {probabilities=}: {error:.1f}")
 
 
+def taxis():
+    diary = wf.build_diary(wf.read_fixes(SHARED / "data/cabs/cabs.parquet"), trips_by="occupied")
+    empty, silent = analysis.fleet_use(diary)["empty_share"].item(), diary.trips["flags"].str.contains("silence").sum()
+    print(f"Taxis: {empty:.0%} of the km are empty; {silent} of {diary.trips.height:,} fares are flagged for silence")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (measures, motion, million, coverage, shares)}
+    parts = {part.__name__: part for part in (measures, motion, million, coverage, shares, taxis)}
     for name in sys.argv[1:] or parts:
         parts[name]()

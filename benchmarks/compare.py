@@ -144,9 +144,11 @@ def dice():
     for size, seeds in ((0.6, range(10)), (0.45, range(10, 13))):
         print(f"Raised by {size} SD, {len(seeds)} draws. Dice: default, max-T, cluster mass at p < 0.001 and < 0.01")
         scores = []
-        for name, patch in patches.items():
+        for number, (name, patch) in enumerate(patches.items(), 1):
             draws = []
-            for seed in seeds:
+            for seed in (
+                10_000 * number + draw for draw in seeds
+            ):  # halves of its own, or one odd half sways every row
                 images, groups = planted(patch, seed, size)
                 ours = [wf.compare_groups(images, groups, mask=mask, method=method) for method in ("auto", "pixelwise")]
                 found = [result.significant for result in ours] + cluster_mass(images, groups, mask, seed + 1000)
