@@ -2,7 +2,7 @@
 
 python benchmarks/analysis.py [measures] [motion] [million] [coverage] [shares] [taxis]
 
-`measures`, `motion` and `shares` need GeoLife; give a saved diary of it in $GEOLIFE_DIARY to skip building one.
+`measures`, `motion` and `shares` need GeoLife; to skip a build, give a diary of it, unlabelled, in $GEOLIFE_DIARY.
 Times are CPU seconds, the least of several calls.
 """
 
@@ -31,7 +31,7 @@ def cpu_seconds(call, repeats=15):
 @cache
 def geolife():
     saved = os.environ.get("GEOLIFE_DIARY")
-    return wf.Diary.load(saved) if saved else wf.build_diary(wf.read_fixes(outside_data("geolife")))
+    return wf.Diary.load(saved) if saved else wf.build_diary(wf.read_fixes(outside_data("geolife")).drop("mode"))
 
 
 def measures():
