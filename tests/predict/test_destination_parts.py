@@ -17,7 +17,7 @@ from wayfare.predict.destination.calibration import Calibration
 from wayfare.predict.destination.candidates import ANCHORS
 from wayfare.predict.destination.decisions import best_circles, density_at, geometric_median, inside
 from wayfare.predict.destination.ends import cluster, with_places
-from wayfare.predict.destination.examples import checks, examples
+from wayfare.predict.destination.examples import checks, examples, moments
 from wayfare.predict.destination.features import END, describe
 from wayfare.predict.destination.matches import MATCH
 from wayfare.predict.destination.mixture import Scorer
@@ -121,6 +121,16 @@ def test_checks_take_every_trip_that_is_under_way_alike():
     early = [example.row for example in drawn if example.prefix.elapsed < 200]
     assert np.mean(early) == pytest.approx(0.5, abs=0.05)
     assert all(example.seconds_left > 0 for example in drawn)
+
+
+def test_trips_are_drawn_alike_but_for_the_brief_ones():
+    ends = [200, 2000, 4000, 8000, 20_000]
+    trips = past(pl.concat(journey(n, "ann", 2 * n, [HOME, (end, 0)], every_s=5) for n, end in enumerate(ends)))
+    rows, seen = moments(trips, np.arange(5), 8000, np.random.default_rng(0))
+    weights = np.minimum(trips.durations() / min(np.median(trips.durations()) / 2, 240e6), 1)
+    assert weights[0] < 0.2
+    np.testing.assert_allclose(np.bincount(rows) / 8000, weights / weights.sum(), atol=0.01)
+    assert ((seen >= 1) & (seen < np.diff(trips.offsets)[rows])).all()
 
 
 def test_each_match_counts_for_the_candidate_beside_it():

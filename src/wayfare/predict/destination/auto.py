@@ -26,8 +26,9 @@ from wayfare.predict.splits import later_rows
 _FEWEST_EXAMPLES, _MOST_EXAMPLES, _EXAMPLES_BESIDE_PRIOR = 2100, 72_000, 16_000
 _EXAMPLES_PER_TRIP = (3000, 10_000), (3, 5)  # by the number of trips: few have little more to teach
 _PREFIXES_PER_TRIP, _MOST_PREFIXES, _MOST_UNMET = 10, 1_300_000, 12_000
-_MOST_TIMINGS, _MOST_CHECKS, _SAMPLE, _CHUNK = 24_000, 4000, 1500, 100
+_MOST_TIMINGS, _MOST_CHECKS, _SAMPLE, _CHUNK = 24_000, 5000, 1500, 100
 _TRIPS_TO_LEARN_ON = 1500  # with fewer, a fresh fit is quick and learns more
+_TOO_MANY_TO_MEMORISE = 8000  # trips; checking only those set aside would add more noise than it takes away bias
 _LIKELY_CELLS, _STARTING_CELLS = 100, 12  # the prior's other cells are too unlikely to matter to a circle
 _OWN_IN_A_FLEET, _FEWEST_CHECKED_TRIPS = 100, 30
 _NO_PRIOR = np.empty((0, 5))
@@ -149,7 +150,7 @@ class Auto(DestinationMethod):
         self.arrival_ = Arrival.fit(
             np.vstack(timings), np.array(seconds)[timed], held_out[timed], trips=len(rows), seed=self.seed
         )
-        self._calibrate(set_aside, random)
+        self._calibrate(rows if len(rows) >= _TOO_MANY_TO_MEMORISE else set_aside, random)
 
     def _study(self, example: Example, timed: bool) -> tuple[Evidence, float, Array | None]:
         """The evidence, the prior's density at the true end, and what the arrival model would be told of that end."""
@@ -160,7 +161,7 @@ class Auto(DestinationMethod):
         return evidence, density_at(prior, example.end), timing
 
     def _calibrate(self, rows: Ints, random: np.random.Generator) -> None:
-        """A circle's probability is an estimate from blurred points; set it right on held-out trips."""
+        """A circle's probability is an estimate from blurred points; set it right on these trips."""
         self.calibration_, found = Calibration(), []
         if len(rows) < _FEWEST_CHECKED_TRIPS:
             return

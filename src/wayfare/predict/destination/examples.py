@@ -15,6 +15,7 @@ from wayfare.predict.destination.trips import Trips
 _STALE_SHARE, _STRANGER_SHARE, _MOST_LAG = 0.65, 0.06, 0.5
 _SOONEST_CHECK_S, _LATEST_CHECK_S = 40, 3600
 _IMAGINED_TRIPS, _MOST_IMAGINED_SHARE = 30, 0.08
+_BRIEF_S = 240
 
 
 class Example(NamedTuple):
@@ -25,15 +26,24 @@ class Example(NamedTuple):
     row: int
 
 
-def cuts(trips: Trips, rows: Ints, random: np.random.Generator) -> Ints:
-    """How many fixes to show of each of these trips: up to a random moment."""
-    return trips.seen_by(rows, random.random(len(rows)) * trips.durations()[rows])
+def moments(trips: Trips, rows: Ints, count: int, random: np.random.Generator) -> tuple[Ints, Ints]:
+    """`count` draws from the trips in `rows`, pass after pass, and how many fixes to show of each: to a random moment.
+
+    Trips count alike, but a brief one counts by its duration. Or else fares that were called off would fill the first
+    minute, and the likeliest end of any trip would be its origin.
+    """
+    durations, drawn, left = trips.durations(), [rows[:0]], count
+    chances = durations[rows] / min(_BRIEF_S * SECOND, np.median(durations[rows]) / 2)
+    while left:
+        drawn.append(random.permutation(rows[random.random(len(rows)) < chances])[:left])
+        left -= len(drawn[-1])
+    rows = np.concatenate(drawn)
+    return rows, trips.seen_by(rows, random.random(count) * durations[rows])
 
 
 def examples(trips: Trips, rows: Ints, count: int, random: np.random.Generator) -> Iterator[Example]:
-    """`count` prefixes of the trips in `rows`. Each trip counts the same, however long it is."""
-    rows = np.resize(random.permutation(rows), count)
-    return _examples(trips, rows, cuts(trips, rows, random), random)
+    """`count` prefixes of the trips in `rows`, at their `moments`."""
+    return _examples(trips, *moments(trips, rows, count, random), random)
 
 
 def checks(trips: Trips, rows: Ints, count: int, random: np.random.Generator) -> Iterator[Example]:

@@ -153,7 +153,7 @@ class DestinationModel(TaskModel[History, DestinationMethod]):
         if not wrong.is_empty():
             raise InputError(f"The destinations must give one position for trip {wrong['trip_id'][0]}.")
         times = [
-            instants(prefix, self._method.seconds_to(prefix, *check_position(*end)))
+            instants(prefix, self._method.seconds_to(prefix, *check_position(*end))).tolist()
             for prefix, end in zip(self._each(asked), ends.select("lat", "lon").iter_rows(), strict=True)
         ]
         return _ids(asked).hstack(pl.DataFrame(times, ARRIVAL, orient="row"))

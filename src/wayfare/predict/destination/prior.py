@@ -22,7 +22,7 @@ from wayfare.predict.destination import motion as now
 from wayfare.predict.destination.decisions import SHARE
 from wayfare.predict.destination.encoding import SCALARS, SPOTS, TABLE_ROWS, encode, random_waves
 from wayfare.predict.destination.ends import centres, grid_cells
-from wayfare.predict.destination.examples import cuts
+from wayfare.predict.destination.examples import moments
 from wayfare.predict.destination.motion import NOW, ORIGIN, STATE_SIZE, TIME, advance
 from wayfare.predict.destination.streets import SNAPPED, UNIT_M, Streets
 from wayfare.predict.destination.trips import Trips
@@ -94,8 +94,7 @@ class Prior:
         cells = KDTree(self.cells[:, :3]).query(trips.xyz())[1]
         steps = max(prefixes // _BATCH, 1)
         optimiser, squares = AdamW(self.network, steps, rate=rate, decay=_DECAY), np.full(TABLE_ROWS, _SPOT_DAMPING)
-        drawn = np.concatenate([random.permutation(rows) for _ in range(steps * _BATCH // len(rows) + 1)])
-        seen = cuts(trips, drawn, random)
+        drawn, seen = moments(trips, rows, steps * _BATCH, random)
         with progress("Learning where everyone goes", steps) as done:
             for step in range(steps):
                 batch = slice(step * _BATCH, (step + 1) * _BATCH)

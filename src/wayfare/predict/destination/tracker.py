@@ -1,11 +1,10 @@
 """Following one trip as its fixes arrive."""
 
-import math
 from array import array
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from numbers import Real
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
@@ -44,17 +43,23 @@ ANSWER: schemas.Schema = {
 }
 
 
-def answers_for(method: DestinationMethod, prefix: Prefix, k: int) -> list[Answer]:
+def answers_for(method: DestinationMethod, prefix: Prefix, k: int) -> list[tuple[Any, ...]]:
+    """Rows of `ANSWER`. Their times are in microseconds, which a table takes in far faster than datetimes."""
     ranking = method.predict(prefix, k)
-    columns = ranking.lat, ranking.lon, ranking.place_ids, ranking.probabilities, ranking.seconds()
+    columns = ranking.lat, ranking.lon, ranking.place_ids, ranking.probabilities, instants(prefix, ranking.seconds())
     return [
-        Answer(rank, lat, lon, None if place < 0 else place, share, *instants(prefix, seconds), ranking.somewhere_new)
-        for rank, (lat, lon, place, share, seconds) in enumerate(zip(*(c.tolist() for c in columns), strict=True), 1)
+        (rank, lat, lon, None if place < 0 else place, share, *times, ranking.somewhere_new)
+        for rank, (lat, lon, place, share, times) in enumerate(zip(*(c.tolist() for c in columns), strict=True), 1)
     ]
 
 
-def instants(prefix: Prefix, seconds: Iterable[float]) -> tuple[datetime, datetime, datetime]:
-    likeliest, earliest, latest = (_EPOCH + timedelta(0, math.ceil(prefix.time + left)) for left in seconds)
+def instants(prefix: Prefix, seconds: Floats) -> Ints:
+    """The whole seconds at which these times left run out, in microseconds since 1970."""
+    return np.asarray(np.ceil(prefix.time + seconds).astype(np.int64) * SECOND)
+
+
+def _datetimes(microseconds: Iterable[int]) -> tuple[datetime, datetime, datetime]:
+    likeliest, earliest, latest = (_EPOCH + _MICROSECOND * one for one in microseconds)
     return likeliest, earliest, latest
 
 
@@ -114,7 +119,8 @@ class Tracker:
 
     def answer(self, k: int = 5) -> list[Answer]:
         """Up to `k` ends, the likeliest first; none before the first fix."""
-        return [] if self._state is None else answers_for(self._model._method, self._prefix(), check_k(k))
+        rows = [] if self._state is None else answers_for(self._model._method, self._prefix(), check_k(k))
+        return [Answer._make((*row[:5], *_datetimes(row[5:8]), row[8])) for row in rows]
 
     def update(self, time: datetime | float, lat: float, lon: float, k: int = 5) -> pl.DataFrame:
         """`feed(time, lat, lon)`, then `answer(k)` as a table with the columns of `predict`."""
@@ -132,7 +138,7 @@ class Tracker:
         The end is at `lat` and `lon`.
         """
         prefix = self._prefix()
-        return instants(prefix, self._model._method.seconds_to(prefix, *check_position(lat, lon)))
+        return _datetimes(instants(prefix, self._model._method.seconds_to(prefix, *check_position(lat, lon))).tolist())
 
     def finish(self) -> bool:
         """End the trip at its last fix and start afresh. Says whether it joined the history: it needs two fixes."""
