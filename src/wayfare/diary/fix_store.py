@@ -6,7 +6,7 @@ links the parts that were not touched.
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -43,6 +43,11 @@ class _File:
     inode: int  # the same in a later save that links it
     held: bytes | memoryview | None  # its bytes, for when a later save has removed it
     like: "_File | None" = None  # one that is known to have the same columns
+    keeps: bool = False  # whether its rows stay in memory once read
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        return self.scan(lambda rows: rows.collect())
 
     @cached_property
     def schema(self) -> pl.Schema:
@@ -154,6 +159,11 @@ class FixStore:
 
     def of_people(self, user_ids: Collection[str]) -> Self:
         return type(self)(self.parts, self.runs.filter(pl.col("user_id").is_in(list(user_ids))))
+
+    def keeping(self) -> Self:
+        """The same store, but each file is read once and then kept: for one short job on a few parts."""
+        parts = [replace(part, keeps=True) if isinstance(part, _File) else part for part in self.parts]
+        return type(self)(parts, self.runs)
 
     def without(self, user_id: str) -> Self:
         return type(self)(self.parts, self.runs.filter(pl.col("user_id") != user_id))
@@ -269,9 +279,9 @@ class FixStore:
             rows = rows if where is None else rows.filter(where)
             return rows if columns is None else rows.select(columns)
 
-        if isinstance(part, pl.DataFrame):
-            return lowest, wanted(part.lazy()).collect(engine="in-memory")
-        return lowest, part.scan(lambda rows: wanted(rows).collect())
+        if isinstance(part, _File) and not part.keeps:
+            return lowest, part.scan(lambda rows: wanted(rows).collect())
+        return lowest, wanted((part.rows if isinstance(part, _File) else part).lazy()).collect(engine="in-memory")
 
 
 def _runs_of(fixes: pl.DataFrame, offsets: Ints, part: int) -> pl.DataFrame:

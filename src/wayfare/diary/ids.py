@@ -16,6 +16,8 @@ def with_ids(table: pl.DataFrame, name: str, people: pl.DataFrame, used: pl.Seri
     """
     if name not in table.columns:
         table = table.with_columns(pl.lit(None, pl.Int64).alias(name))
+    if not table[name].null_count() and table.schema[name] == pl.Int64:
+        return table
     number = pl.col("number").cast(pl.Int64)
     last = people.select("user_id", number, last=number * IDS_PER_PERSON - 1)
     if used is not None and len(used):

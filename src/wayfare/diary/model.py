@@ -44,8 +44,14 @@ class Diary(DiaryTables):
         if self.stores["fixes"].is_stale or self.stores["set_aside"].is_stale:
             self.stores = {name: FixStore.open(open_saved(path, KIND), name) for name in STORES}
 
-    def write_tables(self, data: Path, earlier: "tuple[Saved, Diary] | None" = None) -> dict[str, Any]:
-        """Fill a draft's folder, linking what is as it was saved `earlier`. Gives what its manifest should say."""
+    def write_tables(
+        self, data: Path, earlier: "tuple[Saved, Diary] | None" = None, *, fixes: bool = True
+    ) -> dict[str, Any]:
+        """Fill a draft's folder, linking what is as it was saved `earlier`. Gives what its manifest should say.
+
+        Without `fixes`, the caller writes those.
+        """
+        stores = [name for name in self.stores if fixes or name != "fixes"]
         tables = {
             name: table for name, table in self.small_tables().items() if table.height or name not in _OF_CORRECTIONS
         }
@@ -60,8 +66,8 @@ class Diary(DiaryTables):
             parts = parts_of(earlier[0], name, before)
             return write_table(tables[name], data, name, parts, unchanged=tables[name] is before)
 
-        written = map_threads(write, [*self.stores, *tables])
-        return {"info": self.info, "parts": dict(zip(tables, written[len(self.stores) :], strict=True))}
+        written = map_threads(write, [*stores, *tables])
+        return {"info": self.info, "parts": dict(zip(tables, written[len(stores) :], strict=True))}
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

@@ -19,7 +19,7 @@ from wayfare.diary.model import KIND, WAIT_S, Diary
 from wayfare.diary.tables import STORES
 from wayfare.formats.fixes import as_fixes
 from wayfare.labels.confirming import checked_days
-from wayfare.labels.edits import ERASING, read_edits
+from wayfare.labels.edits import CUTTING, ERASING, read_edits
 from wayfare.labels.questions import next_questions
 from wayfare.workflow.building import build_on, settings_of
 from wayfare.workflow.correcting import OwnWorld, correct
@@ -101,6 +101,9 @@ class Review:
                     write_fixes(FixStore.combine([diary.stores["fixes"].without(user_id), person.stores["fixes"]]))
 
             before = self.of_person(user_id)
+            if table["field"].is_in([*CUTTING, "undo"]).any():  # a cut reads the same files three times
+                diary = diary.replace(fixes=diary.stores["fixes"].keeping())
+                before = before.replace(fixes=diary.stores["fixes"].of_people([user_id]))
             if check:
                 check(before)
             after = correct(before, table, None, self._world.near, on_recut)
@@ -159,10 +162,7 @@ class Review:
             with drafting(self.path, KIND, wait_s=WAIT_S) as draft, ThreadPoolExecutor(1) as beside:
                 before, begun = self.diary, list[Future[None]]()
                 after = change(before, lambda fixes: begun.append(beside.submit(fixes.write, draft.data, "fixes")))
-                rest = after.replace()
-                if begun:
-                    del rest.stores["fixes"]
-                draft.meta.update(rest.write_tables(draft.data, (self._saved, before)))
+                draft.meta.update(after.write_tables(draft.data, (self._saved, before), fixes=not begun))
                 for writing in begun:
                     writing.result()
                 switching.enter_context(self._reading)
