@@ -13,6 +13,7 @@ import stat
 import time
 import uuid
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,7 @@ FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 _LOCK = ".wayfare-lock"  # also marks the folder as ours before its first manifest exists
 _TOKEN = "[0-9a-f]" * 12
+_FLUSHES = 8  # at once: a disk commits them together
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
 
@@ -289,7 +291,8 @@ def link_file(source: PathLike, target: PathLike) -> None:
 
 
 def _publish(path: Path, kind: str, draft: Draft) -> None:
-    _settle(draft.data)
+    with ThreadPoolExecutor(_FLUSHES) as pool:
+        list(pool.map(_flush, _settle(draft.data)))
     data = path / f"data-{uuid.uuid4().hex[:12]}"
     manifest = {"wayfare_format": FORMAT_VERSION, "kind": kind, "data": data.name, "meta": draft.meta}
     with atomic_file(path / MANIFEST) as scratch:
@@ -299,14 +302,14 @@ def _publish(path: Path, kind: str, draft: Draft) -> None:
     _remove(path, f"data-{_TOKEN}", keep=data)
 
 
-def _settle(folder: PathLike) -> None:
-    """Flush what was written, and make it private, so that a copy is private too."""
+def _settle(folder: PathLike) -> Iterator[Path]:
+    """Make what was written private, so that a copy is private too. Gives the files that are still to be flushed."""
     for entry in list(os.scandir(folder)):
         found = entry.stat()
         if entry.is_dir():
-            _settle(entry.path)
+            yield from _settle(entry.path)
         elif found.st_nlink <= 1:  # a linked file was flushed by an earlier save; Windows gives no count here
-            _flush(Path(entry.path))
+            yield Path(entry.path)
         if found.st_mode & _OTHERS:
             make_private(Path(entry.path))
 
