@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 _ONE_THREAD = SERIAL_BLAS | dict.fromkeys(("POLARS_MAX_THREADS", "WAYFARE_THREADS", "OMP_NUM_THREADS"), "1")
 # Dask's web pages have no password and show the tasks. Its profiler only costs time here, as does handing each freed
 # array back to the system.
-_QUIET = {
+_QUIET: dict[str, Any] = {
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
