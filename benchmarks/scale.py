@@ -124,9 +124,8 @@ def workers(folder):
 
     def when_running(count):
         with connected(workers=count) as client:
-            return best_seconds(
-                lambda: wf.build_saved_diary(outside_data("geolife"), Path(folder, "on"), client=client), 2
-            )
+            outputs = (Path(folder, f"on {count}, {turn}") for turn in range(2))  # replacing a diary is other work
+            return best_seconds(lambda: wf.build_saved_diary(outside_data("geolife"), next(outputs), client=client), 2)
 
     one, two = when_running(1), when_running(2)
     print(f"On a cluster that is already running: {one:.1f} s and {two:.1f} s, {one / two:.2f} times as fast")
