@@ -53,14 +53,6 @@ def test_a_callee_is_compiled_once_and_then_everything_is_read_from_the_cache(lo
     assert compiled_by(load()) == []
 
 
-@pytest.mark.skipif(numba.version_info.short > compiler._NEWEST_CHECKED, reason="callees are compiled in full there")
-def test_only_the_caller_is_turned_into_machine_code(load, monkeypatch):
-    library, assembled = numba.core.codegen.JITCodeLibrary, []
-    assemble = library._finalize_specific
-    monkeypatch.setattr(library, "_finalize_specific", lambda self: assembled.append(self.name) or assemble(self))
-    assert {*compiled_by(load())} & {*assembled} == {"outer"}
-
-
 def test_a_numba_without_the_private_names_still_compiles_and_caches(load, monkeypatch):
     class LaterCache:
         def __init__(self, function):
@@ -69,8 +61,6 @@ def test_a_numba_without_the_private_names_still_compiles_and_caches(load, monke
     monkeypatch.setattr(compiler, "FunctionCache", LaterCache)
     monkeypatch.setattr(compiler, "_QuickCache", LaterCache)
     monkeypatch.delattr(numba.core, "targetconfig")
-    monkeypatch.delattr(numba.core.codegen, "JITCodeLibrary")
-    monkeypatch.setattr(compiler, "_NEWEST_CHECKED", (0, 0))
     assert kernels.is_compiled(load())  # so no helper is started
     assert compiled_by(load()) == ["outer", "inner", "middle", "inner"]
     assert compiled_by(outer := load()) == []

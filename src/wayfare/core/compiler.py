@@ -6,7 +6,6 @@ Some of the names used here are private to it. Where a later Numba lacks one, ke
 import logging
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from types import SimpleNamespace
 from typing import Any
 
 import numba
@@ -16,7 +15,6 @@ from numba.core.runtime.nrt import rtsys
 from wayfare.core.process import hiding
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_NEWEST_CHECKED = (0, 68)  # of Numba's versions
 
 
 class _AnnouncingCompiler(numba.core.compiler.Compiler):
@@ -35,26 +33,6 @@ class _AnnouncingCompiler(numba.core.compiler.Compiler):
             flags = numba.core.targetconfig.ConfigStack().top()
             flags.no_cpython_wrapper, flags.release_gil = True, False
         return super().define_pipelines()  # type: ignore[no-untyped-call]
-
-
-class _CalleeCompiler(_AnnouncingCompiler):
-    """A callee runs only as its callers' copies, which are optimised and assembled with them: spare it both steps."""
-
-    def define_pipelines(self) -> Any:
-        if numba.version_info.short <= _NEWEST_CHECKED:  # the loss of one name here could do worse than cost time
-
-            class Library(numba.core.codegen.JITCodeLibrary):
-                codegen = SimpleNamespace(set_env=lambda name, environment: None)
-
-                def _optimize_final_module(self) -> None:
-                    pass
-
-                def _finalize_final_module(self) -> None:
-                    self._finalized = True
-
-            state = self.state
-            state.library = Library(state.targetctx.codegen(), state.func_id.func_qualname)  # type: ignore[no-untyped-call]
-        return super().define_pipelines()
 
 
 class _QuickCache(FunctionCache):
@@ -90,5 +68,5 @@ def compile_for(dispatcher: Any, arguments: Iterable[Any]) -> None:
 
 def allow_in_kernels(name: Callable[..., Any], function: Callable[..., Any]) -> None:
     """Where a kernel calls `name`, compile `function` into it, without the costly wrapper that Python would need."""
-    options: Any = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _CalleeCompiler}
+    options: Any = _OPTIONS | {"no_cpython_wrapper": True}
     numba.extending.overload(name, jit_options=options, strict=False)(lambda *arguments, **keywords: function)
