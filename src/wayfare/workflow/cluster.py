@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias, TypeVar
 
 from wayfare.core.errors import InputError, import_extra
-from wayfare.core.process import SERIAL_BLAS
+from wayfare.core.process import SERIAL_BLAS, defaulting
 from wayfare.core.progress import listening, progress
 from wayfare.core.threads import map_threads
 
@@ -54,6 +54,7 @@ def connected(*, scheduler: str | None = None, workers: int | None = None) -> It
     }
     local["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # or it takes port 8787 all the same
     with (
+        defaulting({"POLARS_MAX_THREADS": "1"}),  # a worker imports the caller's script before it sets `env`
         import_extra("dask", "cluster").config.set(_QUIET),
         distributed.LocalCluster(n_workers=workers, threads_per_worker=1, memory_limit=0, **local) as cluster,
         distributed.Client(cluster) as client,

@@ -16,6 +16,7 @@ import polars as pl
 from wayfare.core.errors import InputError, StorageError, warn
 from wayfare.core.progress import progress
 from wayfare.core.storage import MANIFEST, Draft, Saved, check_replaceable, drafting, open_saved, saved_kind
+from wayfare.core.threads import map_threads
 from wayfare.core.types import PathLike
 from wayfare.core.version import __version__
 from wayfare.diary.batches import plan_batches
@@ -257,7 +258,7 @@ def _write_part(part: Diary, folder: Path, number: int) -> None:
 
 def _gathered(earlier: Diary, folder: Path, parts: int) -> Diary:
     saved = (Saved(folder, KIND, {"info": {}}, _part_folder(folder, number)) for number in range(parts))
-    return earlier.with_people(map(Diary.of_saved, saved))
+    return earlier.with_people(map_threads(Diary.of_saved, saved))
 
 
 def _finish(draft: Draft, diary: Diary, folder: Path) -> None:
