@@ -207,7 +207,8 @@ def diary_from_trackintel(tables: TrackintelTables) -> Diary:
         legs = legs.update(
             path.with_columns(distance_m=step).group_by("leg_id").agg(pl.col("distance_m").sum()), on="leg_id"
         )
-    from_legs = legs.group_by("trip_id").agg(pl.col("distance_m").sum(), pl.col("mode").sort_by("distance_m").last())
+    longest = pl.col("mode").sort_by("distance_m", maintain_order=True).last()
+    from_legs = legs.group_by("trip_id").agg(pl.col("distance_m").sum(), longest)
     trips = _filled(trips, from_legs, "trip_id")
     for end in ("origin", "destination"):
         trips = _filled(trips, stops.select(pl.col("stop_id", "lat", "lon").name.prefix(f"{end}_")), f"{end}_stop_id")

@@ -29,8 +29,8 @@ def place_features(visits: pl.DataFrame) -> pl.DataFrame:
         days=pl.col("date").n_unique().over("user_id"),
         closes=(pl.col("day") != pl.col("day").shift(-1)).fill_null(True),
     )
-    main = [pl.col(axis).sort_by("minutes", "visits", "site").last().over("user_id") for axis in ("lat", "lon")]
-    visits = visits.with_columns(main_lat=main[0], main_lon=main[1])
+    main = pl.col("lat", "lon").sort_by("minutes", "visits", "site", maintain_order=True).last().over("user_id")
+    visits = visits.with_columns(main.name.prefix("main_"))
     same_person = {step: pl.col("user_id") == pl.col("user_id").shift(step) for step in (1, -1)}
     share = pl.col("minutes") / (stay.clip(upper_bound=1440).sum().over("user_id") + 1)
     visits = visits.with_columns(
