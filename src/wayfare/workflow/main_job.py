@@ -82,9 +82,9 @@ def _finish(folder: RunFolder, seed: int) -> Run:
     while True:
         diary = folder.load_diary(despite_new_logs=restarts > 0)
         try:
-            osm = map_of(diary)  # both reports draw one reading of it
+            osm = map_of(diary)  # one reading serves both reports and the destination model
             _write_first_report(folder, diary, osm)
-            result = _train(folder, diary, seed)
+            result = _train(folder, diary, osm, seed)
             _write_summaries(folder, result, osm, seed)
         except StorageError:
             lost_its_fixes = diary.stores["fixes"].is_stale and restarts < _MOST_RETRIES  # as happens on Windows
@@ -103,9 +103,9 @@ def _write_first_report(folder: RunFolder, diary: Diary, osm: Osm | None) -> Non
         logging.getLogger("wayfare").info(f"The diary and a first report are in {folder.path}. Models come next.")
 
 
-def _train(folder: RunFolder, diary: Diary, seed: int) -> Run:
+def _train(folder: RunFolder, diary: Diary, osm: Osm | None, seed: int) -> Run:
     result, labelling, unscored = Run(diary, folder.report), [], []
-    steps: list[Callable[[], Any]] = [partial(_learn, task, model_class(task), diary, seed) for task in TASKS]
+    steps: list[Callable[[], Any]] = [partial(_learn, task, model_class(task), diary, osm, seed) for task in TASKS]
     is_small = diary.trips.height < _WORTH_A_LOOK_TRIPS  # a large diary's models each need all the cores, and memory
     if is_small:  # two threads that import parts of SciPy at once can each find the other's half loaded
         for part in ("scipy.spatial", "scipy.sparse.csgraph"):
@@ -131,9 +131,9 @@ def _train(folder: RunFolder, diary: Diary, seed: int) -> Run:
     return result
 
 
-def _learn(task: str, kind: Any, diary: Diary, seed: int) -> tuple[Any, list[Evaluation], list[str]]:
+def _learn(task: str, kind: Any, diary: Diary, osm: Osm | None, seed: int) -> tuple[Any, list[Evaluation], list[str]]:
     """The task's model, with its scores or why it has none."""
-    model = kind(seed=seed, **({"osm": map_of(diary)} if task == "destination" else {}))
+    model = kind(seed=seed, **({"osm": osm} if task == "destination" else {}))
     with progress(f"Training the {task} model"):
         if hasattr(model, "fit_and_evaluate"):
             with suppress(NotEnoughDataError):  # there may still be enough to learn from
