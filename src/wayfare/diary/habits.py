@@ -12,7 +12,7 @@ from wayfare.core.schemas import MODES
 from wayfare.core.types import Floats, Ints
 from wayfare.diary.likeness import SAME_SPOT_M, apart_m, ends_of, same_route, seconds_of, with_like_labels
 from wayfare.diary.modes import coarse_modes
-from wayfare.diary.roaming import roamers
+from wayfare.diary.roaming import roams
 from wayfare.diary.tables import DiaryTables
 from wayfare.learn.perceptron import normalised
 
@@ -33,8 +33,7 @@ def with_evidence(legs: pl.DataFrame, diary: DiaryTables) -> pl.DataFrame:
     """The legs with their `evidence`, null where there is none, and whether their person `is_vehicle` and `roams`."""
     people = diary.people.select("user_id", "is_vehicle", roams=False)
     if (vehicles := people.filter("is_vehicle")).height:
-        roaming = roamers(diary.trips.join(vehicles, on="user_id", how="semi"))
-        people = people.with_columns(roams=pl.col("user_id").is_in(roaming.implode()))
+        people = people.with_columns(roams=roams(diary.trips, vehicles))
     evidence = diary.evidence.join(people, on="user_id", how="left")
     columns = ("leg_id", *MODES, pl.col("^(origin|destination)_(lat|lon)$"), "inner_points", "is_vehicle", "roams")
     return legs.join(evidence.select(columns), on="leg_id", how="left", maintain_order="left")
@@ -61,17 +60,17 @@ def weighed_chances(legs: pl.DataFrame) -> Floats:
     chances, people = with_like_labels(chances, codes, legs), run_offsets(legs["user_id"])
     for person in legs["is_vehicle"].gather(people[:-1]).arg_true():
         theirs = slice(people[person], people[person + 1])
-        metres, roams = legs["distance_m"][theirs].to_numpy(), legs["roams"][int(people[person])]
-        chances[theirs] = _one_mode(chances[theirs], codes[theirs], metres, roams)
+        metres, is_roaming = legs["distance_m"][theirs].to_numpy(), legs["roams"][int(people[person])]
+        chances[theirs] = _one_mode(chances[theirs], codes[theirs], metres, is_roaming)
     return np.asarray(chances)
 
 
-def _one_mode(chances: Floats, given: Ints, metres: Floats, roams: bool) -> Floats:
+def _one_mode(chances: Floats, given: Ints, metres: Floats, is_roaming: bool) -> Floats:
     """A vehicle is what it is said to be, or else what most of its travel looks like; the surer the more there is."""
     shares = np.average(chances, axis=0, weights=np.minimum(metres, 20_000) + 1)
     shares[_WALK] = 0
     shares = normalised(shares)
-    if roams:
+    if is_roaming:
         shares[_CAR] += _NOT_ON_A_LINE * shares[_ON_LINES].sum()
         shares[_ON_LINES] *= 1 - _NOT_ON_A_LINE
     if (given >= 0).any():

@@ -3,7 +3,7 @@
 import polars as pl
 
 from wayfare.diary.model import Diary
-from wayfare.diary.roaming import roamers
+from wayfare.diary.roaming import roams
 from wayfare.diary.segment.given import BETWEEN_TRIPS
 
 _WORKING_HOURS = 7  # on the move on a usual day, for at least three days' worth
@@ -19,10 +19,8 @@ def find_vehicles(diary: Diary) -> pl.Series:
     hours = (pl.col("finished_at") - pl.col("started_at")).dt.total_seconds() / 3600
     legs = diary.legs.select("leg_id", hours=hours).join(diary.evidence, on="leg_id")
     seen = pl.col("hours").filter(pl.col("inner_points") * 0.25 >= pl.col("hours"))  # a silent journey shows nothing
-    walked, is_dense = (
-        pl.col("hours") * pl.col("walk") / pl.col("hours").sum(),
-        pl.col("inner_points") >= 30 * pl.col("hours"),
-    )
+    walked = pl.col("hours") * pl.col("walk") / pl.col("hours").sum()
+    is_dense = pl.col("inner_points") >= 30 * pl.col("hours")
     travel = legs.group_by("user_id").agg(
         hours=seen.sum(), walked=walked.sum(), seen_walked=walked.filter(is_dense).sum()
     )
@@ -35,8 +33,7 @@ def find_vehicles(diary: Diary) -> pl.Series:
     record = travel.join(days, on="user_id").join(empty, on="user_id", how="left")
     record = record.with_columns(daily=pl.col("hours") / pl.col("days").clip(3))
     busy = record.filter(pl.col("daily") >= _ROAMING_HOURS, pl.col("seen_walked") < _NEVER_WALKED)
-    roams = pl.col("user_id").is_in(roamers(diary.trips.join(busy, on="user_id", how="semi")).implode())
-    all_day = ((pl.col("daily") >= _WORKING_HOURS) | roams) & (pl.col("range_m") < _TOURING_M)
+    all_day = ((pl.col("daily") >= _WORKING_HOURS) | roams(diary.trips, busy)) & (pl.col("range_m") < _TOURING_M)
     for_hire = (pl.col("empty") >= _EMPTY_SHARE * (pl.col("empty") + pl.col("hours"))).fill_null(False)
     rides = (pl.col("walked") < _MOST_WALKED) & (pl.col("seen_walked") < _MOST_SEEN_WALKED)
     return record.filter(all_day | for_hire, rides)["user_id"]
